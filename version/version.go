@@ -1,0 +1,8 @@
+// Package version holds the version of this build.
+package version
+
+// version is set by the linker in a release.
+var version = "v0.0.0-dev"
+
+// Get returns it.
+func Get() string { return version }
