@@ -1,0 +1,45 @@
+package v1beta1
+
+// Annotations that an operator sets.
+const (
+	// HoldUntilAnnotation suspends writes to Azure until the RFC 3339 time it holds; status and kubeconfig stay current.
+	// On a Cluster or a control plane it covers the pools too.
+	HoldUntilAnnotation = "aks.infrastructure.cluster.x-k8s.io/hold-until"
+
+	// RetryAnnotation asks, each time its value changes, for an aborted, failed or refused change to be sent again now.
+	RetryAnnotation = "aks.infrastructure.cluster.x-k8s.io/retry"
+
+	// AllowRecreateAnnotation, set to "true" on a control plane, lets a cluster that has vanished from Azure
+	// be replaced by an empty one. It is removed once used.
+	AllowRecreateAnnotation = "aks.infrastructure.cluster.x-k8s.io/allow-recreate"
+
+	// TakeClaimAnnotation, on a control plane, takes over Azure resources from the Cluster
+	// whose <namespace>/<name> it holds. It is removed once used.
+	TakeClaimAnnotation = "aks.infrastructure.cluster.x-k8s.io/take-claim-from"
+
+	// AbandonAnnotation, set to "true", lets a deleted control plane or pool go without any call to Azure.
+	// On a Cluster it covers the control plane, and on either of them the pools.
+	AbandonAnnotation = "aks.infrastructure.cluster.x-k8s.io/abandon"
+
+	// IgnoreDisruptionBudgetsAnnotation, set to "true" on a pool, deletes it whatever PodDisruptionBudgets say.
+	IgnoreDisruptionBudgetsAnnotation = "aks.infrastructure.cluster.x-k8s.io/ignore-disruption-budgets"
+)
+
+// Annotations that the controller keeps. They are metadata, not status, so that they survive clusterctl move.
+const (
+	// LastAppliedAnnotation records, per Azure resource, which fields the object has declared.
+	LastAppliedAnnotation = "aks.infrastructure.cluster.x-k8s.io/last-applied"
+
+	// AzureNameAnnotation holds the name of a control plane's AKS cluster where it is not the object's own,
+	// as when the cluster was found by its claim tag after the management cluster was lost.
+	AzureNameAnnotation = "aks.infrastructure.cluster.x-k8s.io/azure-name"
+
+	// FollowsAutoscalerAnnotation marks a MachinePool whose replicas-managed-by annotation is ours to remove.
+	FollowsAutoscalerAnnotation = "aks.infrastructure.cluster.x-k8s.io/follows-autoscaler"
+
+	// RenewAtAnnotation, on a kubeconfig Secret that holds a token, says when the token is replaced.
+	RenewAtAnnotation = "aks.infrastructure.cluster.x-k8s.io/renew-at"
+
+	// TokenDigestAnnotation ties that token to the identity that it was issued to.
+	TokenDigestAnnotation = "aks.infrastructure.cluster.x-k8s.io/token-digest" // A key, not a credential.
+)

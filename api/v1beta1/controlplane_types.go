@@ -1,0 +1,389 @@
+package v1beta1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// ControlPlaneFinalizer keeps an AzureManagedControlPlane until its Azure resources are gone.
+// Followed by a slash and a hash, it also keeps the AzureClusterIdentity that the control plane uses.
+const ControlPlaneFinalizer = "azuremanagedcontrolplane.infrastructure.cluster.x-k8s.io"
+
+// The values of azureEnvironment. Empty means AzurePublicCloud.
+const (
+	AzurePublicCloud       = "AzurePublicCloud"
+	AzureChinaCloud        = "AzureChinaCloud"
+	AzureUSGovernmentCloud = "AzureUSGovernmentCloud"
+)
+
+// AzureManagedControlPlaneSpec describes an AKS cluster, its resource group and its network.
+type AzureManagedControlPlaneSpec struct {
+	AzureManagedControlPlaneClassSpec `json:",inline"`
+
+	// version is the Kubernetes version, as v1.34.2, or as v1.34 to let AKS choose the patch. It cannot go
+	// below status.version. Pools follow their own MachinePool's version.
+	// +kubebuilder:validation:MinLength=2
+	// +required
+	Version string `json:"version"`
+
+	// identityRef names the AzureClusterIdentity with which the provider calls Azure. Its namespace defaults to
+	// this object's.
+	// +required
+	IdentityRef *corev1.ObjectReference `json:"identityRef"`
+
+	// nodeResourceGroupName is the group that AKS creates for nodes and load balancers. Defaults to
+	// `MC_<resourceGroupName>_<name>_<location>`. Immutable.
+	// +optional
+	NodeResourceGroupName string `json:"nodeResourceGroupName,omitempty"`
+
+	// dnsPrefix starts the API server's DNS name: 2 to 54 letters, digits or inner hyphens. Defaults to this
+	// object's name. Immutable.
+	// +optional
+	DNSPrefix string `json:"dnsPrefix,omitempty"`
+
+	// sshPublicKey is the base64 of an authorized_keys line for the user azureuser on Linux nodes. An empty string
+	// is replaced by a new key whose private half is discarded. Immutable.
+	// +optional
+	SSHPublicKey *string `json:"sshPublicKey,omitempty"`
+
+	// fleetsMember joins the cluster to an Azure Kubernetes Fleet Manager.
+	// +optional
+	FleetsMember *FleetsMember `json:"fleetsMember,omitempty"`
+
+	// controlPlaneEndpoint is the API server's address. The controller writes it from what Azure reports.
+	// +optional
+	ControlPlaneEndpoint APIEndpoint `json:"controlPlaneEndpoint"`
+}
+
+// AzureManagedControlPlaneClassSpec holds the fields that a control plane and its template share.
+type AzureManagedControlPlaneClassSpec struct {
+	ARMOverrides `json:",inline"`
+
+	// managementPolicy set to Observe writes nothing to Azure: endpoint, kubeconfig and status are filled in, and
+	// the Synced condition shows what would change. Empty means Manage. Pools and the network inherit it.
+	// +optional
+	ManagementPolicy ManagementPolicy `json:"managementPolicy,omitempty"`
+
+	// deletionPolicy says what deleting this object does in Azure: Delete (also when empty) deletes the cluster,
+	// Orphan leaves it, and Protect holds the deletion until the policy is changed. Pools and the network inherit it.
+	// +optional
+	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
+
+	// powerState stops or starts the cluster. Other edits wait while it is stopped. If empty, the cluster stays as
+	// it was put in Azure.
+	// +optional
+	PowerState PowerState `json:"powerState,omitempty"`
+
+	// subscriptionID is the Azure subscription. If empty, the manager's AZURE_SUBSCRIPTION_ID is used. Immutable.
+	// +optional
+	SubscriptionID string `json:"subscriptionID,omitempty"`
+
+	// resourceGroupName is the group that holds the cluster, created if absent. If empty it becomes the Cluster's
+	// name, once Cluster API has labelled the object. Immutable.
+	// +required
+	ResourceGroupName string `json:"resourceGroupName"`
+
+	// location is the Azure region, as westeurope or West Europe. A template may leave it to a patch. Immutable.
+	// +required
+	Location string `json:"location"`
+
+	// azureEnvironment is AzurePublicCloud (also when empty), AzureChinaCloud or AzureUSGovernmentCloud.
+	// Immutable.
+	// +optional
+	AzureEnvironment string `json:"azureEnvironment,omitempty"`
+
+	// additionalTags are put on the cluster and on the other resources that the provider creates for it, apart
+	// from pools.
+	// +optional
+	AdditionalTags map[string]string `json:"additionalTags,omitempty"`
+
+	// sku selects the pricing tier. Defaults to Free.
+	// +optional
+	SKU *AKSSku `json:"sku,omitempty"`
+
+	// supportPlan set to AKSLongTermSupport extends the support of a Kubernetes version. That needs the Premium tier.
+	// +kubebuilder:validation:Enum=KubernetesOfficial;AKSLongTermSupport
+	// +optional
+	SupportPlan string `json:"supportPlan,omitempty"`
+
+	// identity is the managed identity that the cluster itself runs as. Defaults to a system-assigned one.
+	// +optional
+	Identity *Identity `json:"identity,omitempty"`
+
+	// kubeletUserAssignedIdentity is the resource ID of the identity that kubelets use, for example to pull
+	// images.
+	// +optional
+	KubeletUserAssignedIdentity string `json:"kubeletUserAssignedIdentity,omitempty"`
+
+	// aadProfile turns on sign-in through Microsoft Entra ID. It cannot be removed.
+	// +optional
+	AADProfile *AADProfile `json:"aadProfile,omitempty"`
+
+	// disableLocalAccounts makes AKS refuse to issue admin certificates, so that the kubeconfig Secret holds an
+	// Entra token instead. Needs aadProfile. Fixed once set.
+	// +optional
+	DisableLocalAccounts *bool `json:"disableLocalAccounts,omitempty"`
+
+	// virtualNetwork is the network that nodes join. It and its subnet are created if absent.
+	// +optional
+	VirtualNetwork VirtualNetwork `json:"virtualNetwork,omitempty,omitzero"`
+
+	// aksManagedNetwork lets AKS make the network, in the node resource group. It excludes virtualNetwork, and
+	// subnet names on pools. Immutable.
+	// +optional
+	AKSManagedNetwork *bool `json:"aksManagedNetwork,omitempty"`
+
+	// networkPlugin selects pod networking; none means that you install a CNI. Immutable.
+	// +kubebuilder:validation:Enum=azure;kubenet;none
+	// +kubebuilder:default=azure
+	// +optional
+	NetworkPlugin string `json:"networkPlugin,omitempty"`
+
+	// networkPluginMode set to overlay gives pods addresses from outside the virtual network. Not for kubenet.
+	// +kubebuilder:validation:Enum=overlay
+	// +optional
+	NetworkPluginMode string `json:"networkPluginMode,omitempty"`
+
+	// networkPolicy selects the engine that enforces NetworkPolicies. Immutable.
+	// +kubebuilder:validation:Enum=azure;calico;cilium
+	// +optional
+	NetworkPolicy string `json:"networkPolicy,omitempty"`
+
+	// networkDataplane selects the dataplane; cilium needs overlay mode and the cilium policy. Immutable.
+	// +kubebuilder:validation:Enum=azure;cilium
+	// +optional
+	NetworkDataplane string `json:"networkDataplane,omitempty"`
+
+	// outboundType selects how traffic leaves the cluster. Immutable.
+	// +kubebuilder:validation:Enum=loadBalancer;managedNATGateway;userAssignedNATGateway;userDefinedRouting
+	// +optional
+	OutboundType string `json:"outboundType,omitempty"`
+
+	// dnsServiceIP is the address of the cluster's DNS Service. It lies in the Cluster's service CIDR and ends in
+	// .10. Immutable.
+	// +optional
+	DNSServiceIP string `json:"dnsServiceIP,omitempty"`
+
+	// loadBalancerSKU is the SKU of the cluster's load balancers. Immutable.
+	// +kubebuilder:validation:Enum=Basic;Standard
+	// +kubebuilder:default=Standard
+	// +optional
+	LoadBalancerSKU string `json:"loadBalancerSKU,omitempty"`
+
+	// loadBalancerProfile tunes outbound traffic through the load balancer.
+	// +optional
+	LoadBalancerProfile *LoadBalancerProfile `json:"loadBalancerProfile,omitempty"`
+
+	// apiServerAccessProfile limits who can reach the API server. Only authorizedIPRanges can change.
+	// +optional
+	APIServerAccessProfile *APIServerAccessProfile `json:"apiServerAccessProfile,omitempty"`
+
+	// httpProxyConfig sends the traffic of nodes and pods through a proxy. Immutable.
+	// +optional
+	HTTPProxyConfig *HTTPProxyConfig `json:"httpProxyConfig,omitempty"`
+
+	// addonProfiles configures AKS add-ons. An entry cannot be removed: disable it instead.
+	// +optional
+	AddonProfiles []AddonProfile `json:"addonProfiles,omitempty"`
+
+	// autoscalerProfile tunes the cluster autoscaler for every pool that has scaling.
+	// +optional
+	AutoScalerProfile *AutoScalerProfile `json:"autoscalerProfile,omitempty"`
+
+	// autoUpgradeProfile lets AKS upgrade the cluster by itself.
+	// +optional
+	AutoUpgradeProfile *AutoUpgradeProfile `json:"autoUpgradeProfile,omitempty"`
+
+	// maintenanceWindows confine the upgrades that AKS starts. One that is dropped from the list is deleted.
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=3
+	// +optional
+	MaintenanceWindows []MaintenanceWindow `json:"maintenanceWindows,omitempty"`
+
+	// windowsProfile is the administrator account of Windows nodes. If absent, AKS generates one.
+	// +optional
+	WindowsProfile *WindowsProfile `json:"windowsProfile,omitempty"`
+
+	// oidcIssuerProfile publishes the issuer of service account tokens, which workload identity needs.
+	// +optional
+	OIDCIssuerProfile *OIDCIssuerProfile `json:"oidcIssuerProfile,omitempty"`
+
+	// securityProfile configures security features. None of its blocks can be removed: disable it instead.
+	// +optional
+	SecurityProfile *SecurityProfile `json:"securityProfile,omitempty"`
+
+	// extensions are installed on the cluster, and uninstalled when dropped from the list.
+	// +optional
+	Extensions []AKSExtension `json:"extensions,omitempty"`
+
+	// enablePreviewFeatures selects the preview AKS API for the cluster and its pools, so that patches can set
+	// preview properties.
+	// +kubebuilder:default=false
+	// +optional
+	EnablePreviewFeatures *bool `json:"enablePreviewFeatures,omitempty"`
+
+	// asoManagedClusterPatches set properties that have no field here. Each is a JSON or YAML merge patch in the
+	// shape of an Azure Service Operator ManagedCluster. They apply in order, after all other fields.
+	// +optional
+	ASOManagedClusterPatches []string `json:"asoManagedClusterPatches,omitempty"`
+
+	// machineTemplate has no effect: AKS runs the control plane's machines.
+	// +optional
+	MachineTemplate *MachineTemplate `json:"machineTemplate,omitempty"`
+}
+
+// MachineTemplate is an empty placeholder.
+type MachineTemplate struct{}
+
+// AzureManagedControlPlaneStatus is the observed state of an AKS cluster.
+type AzureManagedControlPlaneStatus struct {
+	// ready turns true once the cluster is first usable, and stays true. The conditions show present health.
+	// +optional
+	Ready bool `json:"ready,omitempty"`
+
+	// initialized turns true once the API server first accepts requests, and stays true.
+	// +optional
+	Initialized bool `json:"initialized,omitempty"`
+
+	// initialization reports the same to Cluster API.
+	// +optional
+	Initialization ControlPlaneInitialization `json:"initialization,omitempty,omitzero"`
+
+	// externalManagedControlPlane tells Cluster API that the control plane has no Machines.
+	// +optional
+	ExternalManagedControlPlane *bool `json:"externalManagedControlPlane,omitempty"`
+
+	// version is the Kubernetes version that the control plane has reached.
+	// +optional
+	Version string `json:"version,omitempty"`
+
+	// versions holds that version in the form that Cluster API reads.
+	// +listType=map
+	// +listMapKey=version
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=100
+	// +optional
+	Versions []StatusVersion `json:"versions,omitempty"`
+
+	// autoUpgradeVersion is the version that an upgrade channel has brought the cluster to.
+	// +kubebuilder:validation:MinLength=2
+	// +optional
+	AutoUpgradeVersion string `json:"autoUpgradeVersion,omitempty"`
+
+	// oidcIssuerProfile is present while the OIDC issuer is on.
+	// +optional
+	OIDCIssuerProfile *OIDCIssuerProfileStatus `json:"oidcIssuerProfile,omitempty"`
+
+	// identity is the managed identity that the cluster runs as.
+	// +optional
+	Identity *IdentityStatus `json:"identity,omitempty"`
+
+	// kubeletIdentity is the managed identity that kubelets use, for example to pull images.
+	// +optional
+	KubeletIdentity *IdentityStatus `json:"kubeletIdentity,omitempty"`
+
+	// nodeResourceGroupName is the group that holds the nodes and load balancers.
+	// +optional
+	NodeResourceGroupName string `json:"nodeResourceGroupName,omitempty"`
+
+	// outboundIPs are the addresses and prefixes from which traffic leaves through AKS's load balancer or NAT gateway.
+	// +optional
+	OutboundIPs []string `json:"outboundIPs,omitempty"`
+
+	// powerState is the state that the cluster last reached.
+	// +optional
+	PowerState PowerState `json:"powerState,omitempty"`
+
+	// availableUpgrades are the versions that the control plane can move to, oldest first.
+	// +optional
+	AvailableUpgrades []string `json:"availableUpgrades,omitempty"`
+
+	// longRunningOperationStates lists the operations that are running in Azure.
+	// +optional
+	LongRunningOperationStates []Future `json:"longRunningOperationStates,omitempty"`
+
+	// conditions describe present health and whether the last change was applied.
+	// +optional
+	Conditions Conditions `json:"conditions,omitempty"`
+
+	// observedGeneration is the generation that the controller last acted on.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+}
+
+// ControlPlaneInitialization tells Cluster API about first provisioning.
+type ControlPlaneInitialization struct {
+	// controlPlaneInitialized turns true once the API server first accepts requests, and stays true.
+	// +optional
+	ControlPlaneInitialized *bool `json:"controlPlaneInitialized,omitempty"`
+}
+
+// StatusVersion is a Kubernetes version that is running.
+type StatusVersion struct {
+	// version is the version, with a leading v.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=256
+	// +required
+	Version string `json:"version"`
+}
+
+// IdentityStatus describes a managed identity.
+type IdentityStatus struct {
+	// principalID is the object ID to name in role assignments.
+	// +optional
+	PrincipalID string `json:"principalID,omitempty"`
+
+	// clientID is the ID to sign in with. Azure shows none for a system-assigned identity.
+	// +optional
+	ClientID string `json:"clientID,omitempty"`
+
+	// resourceID is the resource ID of a user-assigned identity.
+	// +optional
+	ResourceID string `json:"resourceID,omitempty"`
+}
+
+// OIDCIssuerProfileStatus describes the issuer of service account tokens.
+type OIDCIssuerProfileStatus struct {
+	// issuerURL is the issuer to name in federated credentials.
+	// +optional
+	IssuerURL string `json:"issuerURL,omitempty"`
+}
+
+// AzureManagedControlPlane is an AKS cluster. The cluster in Azure takes this object's name.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:path=azuremanagedcontrolplanes,scope=Namespaced,categories=cluster-api,shortName=amcp
+// +kubebuilder:metadata:labels="cluster.x-k8s.io/v1beta2=v1beta1"
+// +kubebuilder:metadata:labels="cluster.x-k8s.io/v1beta1="
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Cluster",type=string,JSONPath=`.metadata.labels.cluster\.x-k8s\.io/cluster-name`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=='Ready')].status`
+// +kubebuilder:printcolumn:name="Severity",type=string,JSONPath=`.status.conditions[?(@.type=='Ready')].severity`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=='Ready')].reason`
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=='Ready')].message`,priority=1
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.status.version`
+// +kubebuilder:printcolumn:name="Endpoint",type=string,JSONPath=`.spec.controlPlaneEndpoint.host`
+type AzureManagedControlPlane struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// spec is the desired state.
+	// +optional
+	Spec AzureManagedControlPlaneSpec `json:"spec"`
+
+	// status is the observed state.
+	// +optional
+	Status AzureManagedControlPlaneStatus `json:"status,omitempty,omitzero"`
+}
+
+// AzureManagedControlPlaneList is a list of AzureManagedControlPlane objects.
+//
+// +kubebuilder:object:root=true
+type AzureManagedControlPlaneList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []AzureManagedControlPlane `json:"items"`
+}

@@ -1,0 +1,86 @@
+package v1beta1
+
+// Condition types of all three kinds.
+const (
+	// AvailableCondition says that the cluster or pool is usable, whatever became of the last change.
+	AvailableCondition = "Available"
+	// SyncedCondition says that Azure matches the spec at the condition's observedGeneration.
+	SyncedCondition = "Synced"
+	// ReadyCondition is true when both Available and Synced are.
+	ReadyCondition = "Ready"
+	// PausedCondition says that the object or its Cluster is paused.
+	PausedCondition = "Paused"
+)
+
+// Condition types for the parts of a cluster, named as in CAPZ.
+const (
+	ResourceGroupReadyCondition         = "ResourceGroupReady"
+	VNetReadyCondition                  = "VNetReady"
+	SubnetsReadyCondition               = "SubnetsReady"
+	ManagedClusterRunningCondition      = "ManagedClusterRunning"
+	PrivateEndpointsReadyCondition      = "PrivateEndpointsReady"
+	FleetReadyCondition                 = "FleetReady"
+	AKSExtensionsReadyCondition         = "AKSExtensionsReady"
+	NetworkInfrastructureReadyCondition = "NetworkInfrastructureReady"
+	AzureResourceAvailableCondition     = "AzureResourceAvailable"
+	AgentPoolsReadyCondition            = "AgentPoolsReady"
+)
+
+// Reasons of conditions that need no attention.
+const (
+	SucceededReason = "Succeeded"
+	PausedReason    = "Paused"
+	NotPausedReason = "NotPaused"
+)
+
+// Reasons for waiting: the work goes on by itself.
+const (
+	CreatingReason               = "Creating"
+	UpdatingReason               = "Updating"
+	UpgradingReason              = "Upgrading"
+	UpgradeQueuedReason          = "UpgradeQueued"
+	DeletingReason               = "Deleting"
+	AzureBusyReason              = "AzureBusy"
+	ThrottledReason              = "Throttled"
+	StoppedReason                = "Stopped"
+	OnHoldReason                 = "OnHold"
+	ObservedReason               = "Observed"
+	ReplacingReason              = "Replacing"
+	WaitingForClusterReason      = "WaitingForCluster"
+	WaitingForControlPlaneReason = "WaitingForControlPlane"
+	WaitingForPoolsReason        = "WaitingForPools"
+	WaitingForNodesReason        = "WaitingForNodes"
+)
+
+// Reasons for a stall: a person must act.
+const (
+	IdentityNotFoundReason              = "IdentityNotFound"
+	IdentityInvalidReason               = "IdentityInvalid"
+	NamespaceNotAllowedByIdentityReason = "NamespaceNotAllowedByIdentity"
+	ScopeNotAllowedByIdentityReason     = "ScopeNotAllowedByIdentity"
+	AuthenticationFailedReason          = "AuthenticationFailed"
+	AuthorizationFailedReason           = "AuthorizationFailed"
+	InvalidSpecReason                   = "InvalidSpec"
+	InvalidAnnotationReason             = "InvalidAnnotation"
+	RejectedByAzureReason               = "RejectedByAzure"
+	QuotaExceededReason                 = "QuotaExceeded"
+	FailedReason                        = "Failed"
+	DeletionFailedReason                = "DeletionFailed"
+	DeletionProtectedReason             = "DeletionProtected"
+	ReplacementFailedReason             = "ReplacementFailed"
+	CanceledReason                      = "Canceled"
+	NoSystemPoolReason                  = "NoSystemPool"
+	LastSystemPoolReason                = "LastSystemPool"
+	DuplicatePoolReason                 = "DuplicatePool"
+	VersionSkewReason                   = "VersionSkew"
+	ClaimedByAnotherReason              = "ClaimedByAnother"
+	AmbiguousClaimReason                = "AmbiguousClaim"
+	ClusterVanishedReason               = "ClusterVanished"
+	ClusterNotFoundReason               = "ClusterNotFound"
+	FieldNotAppliedReason               = "FieldNotApplied"
+	ImmutableFieldReason                = "ImmutableField"
+	UnhealthyReason                     = "Unhealthy"
+)
+
+// RetryingReason is the reason for any other fault; it is tried again with back-off.
+const RetryingReason = "Retrying"

@@ -1,0 +1,216 @@
+package webhooks
+
+import (
+	"crypto/rand"
+	"crypto/rsa"
+	"encoding/base64"
+	"fmt"
+	"reflect"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+)
+
+const (
+	defaultNetworkCIDR = "10.0.0.0/8"
+	defaultSubnetCIDR  = "10.240.0.0/16"
+	overlayNetworkCIDR = "10.224.0.0/12"
+	overlaySubnetCIDR  = "10.224.0.0/16"
+
+	// generatedKeyComment ends a key that we made, which tells it from one that a user supplied.
+	generatedKeyComment = " generated-by-capaks\n"
+)
+
+// DefaultControlPlane gives a new control plane the defaults that an API server would store:
+// the schema's and then the webhook's.
+func DefaultControlPlane(cp *infrav1.AzureManagedControlPlane) error {
+	defaultControlPlaneAsSchema(&cp.Spec)
+	defaultControlPlane(cp)
+	return generateSSHKey(cp)
+}
+
+// defaultControlPlane leaves open what depends on a name or a cluster label that the object has yet to get.
+func defaultControlPlane(cp *infrav1.AzureManagedControlPlane) {
+	spec := &cp.Spec
+	defaultControlPlaneClass(&spec.AzureManagedControlPlaneClassSpec)
+	spec.Version = withLeadingV(spec.Version)
+	setDefault(&spec.DNSPrefix, cp.Name)
+	setDefault(&spec.OIDCIssuerProfile, &infrav1.OIDCIssuerProfile{})
+	setDefault(&spec.OIDCIssuerProfile.Enabled, new(false))
+
+	if spec.ResourceGroupName == "" && clusterName(cp) != "" {
+		// CAPZ stored this default even while the group was unknown.
+		if spec.NodeResourceGroupName == defaultNodeResourceGroup(cp) {
+			spec.NodeResourceGroupName = ""
+		}
+		spec.ResourceGroupName = clusterName(cp)
+	}
+	if spec.ResourceGroupName != "" && cp.Name != "" {
+		setDefault(&spec.NodeResourceGroupName, defaultNodeResourceGroup(cp))
+	}
+
+	if !ptr.Deref(spec.AKSManagedNetwork, false) {
+		defaultNetwork(cp)
+	}
+	if spec.FleetsMember != nil {
+		setDefault(&spec.FleetsMember.Name, clusterName(cp))
+	}
+	for _, extension := range spec.Extensions {
+		if plan := extension.Plan; plan != nil && cp.Name != "" {
+			setDefault(&plan.Name, cp.Name+"-"+plan.Product)
+		}
+	}
+}
+
+func defaultNetwork(cp *infrav1.AzureManagedControlPlane) {
+	spec, network := &cp.Spec, &cp.Spec.VirtualNetwork
+	setDefault(&network.ResourceGroup, spec.ResourceGroupName)
+	setDefault(&network.Name, cp.Name)
+	setDefault(&network.Subnet.Name, cp.Name)
+	if spec.NetworkPluginMode == infrav1.NetworkPluginModeOverlay {
+		setDefault(&network.CIDRBlock, overlayNetworkCIDR)
+		setDefault(&network.Subnet.CIDRBlock, overlaySubnetCIDR)
+	}
+	setDefault(&network.CIDRBlock, defaultNetworkCIDR)
+	setDefault(&network.Subnet.CIDRBlock, defaultSubnetCIDR)
+}
+
+// defaultControlPlaneTemplate leaves the network unnamed, or every cluster of the class would share it.
+func defaultControlPlaneTemplate(template *infrav1.AzureManagedControlPlaneTemplate) {
+	spec := &template.Spec.Template.Spec
+	defaultControlPlaneClass(&spec.AzureManagedControlPlaneClassSpec)
+	spec.Version = withLeadingV(spec.Version)
+	if ptr.Deref(spec.AKSManagedNetwork, false) {
+		return
+	}
+	setDefault(&spec.VirtualNetwork.CIDRBlock, defaultNetworkCIDR)
+	setDefault(&spec.VirtualNetwork.Subnet.CIDRBlock, defaultSubnetCIDR)
+	setDefault(&spec.VirtualNetwork.Subnet.Name, template.Name)
+}
+
+func defaultControlPlaneClass(spec *infrav1.AzureManagedControlPlaneClassSpec) {
+	setDefault(&spec.NetworkPlugin, infrav1.NetworkPluginAzure)
+	setDefault(&spec.LoadBalancerSKU, infrav1.LoadBalancerSKUStandard)
+	setDefault(&spec.EnablePreviewFeatures, new(false))
+	setDefault(&spec.SKU, &infrav1.AKSSku{})
+	setDefault(&spec.SKU.Tier, infrav1.SKUTierFree)
+	if spec.SKU.Tier == infrav1.SKUTierPaid {
+		spec.SKU.Tier = infrav1.SKUTierStandard
+	}
+}
+
+// defaultControlPlaneAsSchema repeats the CRD's defaults inside optional blocks, for use without a server.
+func defaultControlPlaneAsSchema(spec *infrav1.AzureManagedControlPlaneSpec) {
+	if network := &spec.VirtualNetwork; !reflect.ValueOf(*network).IsZero() {
+		setDefault(&network.CIDRBlock, defaultNetworkCIDR)
+		if !reflect.ValueOf(network.Subnet).IsZero() {
+			setDefault(&network.Subnet.CIDRBlock, defaultSubnetCIDR)
+		}
+	}
+	if spec.Identity != nil {
+		setDefault(&spec.Identity.Type, infrav1.ManagedIdentitySystemAssigned)
+	}
+	if spec.FleetsMember != nil {
+		setDefault(&spec.FleetsMember.Group, "default")
+	}
+	if security := spec.SecurityProfile; security != nil && security.AzureKeyVaultKms != nil {
+		setDefault(&security.AzureKeyVaultKms.KeyVaultNetworkAccess, infrav1.KeyVaultNetworkAccessPublic)
+	}
+	for i := range spec.Extensions {
+		setDefault(&spec.Extensions[i].AutoUpgradeMinorVersion, new(true))
+	}
+	if p := spec.AutoScalerProfile; p != nil {
+		setDefault(&p.BalanceSimilarNodeGroups, "false")
+		setDefault(&p.Expander, "random")
+		setDefault(&p.MaxEmptyBulkDelete, "10")
+		setDefault(&p.MaxGracefulTerminationSec, "600")
+		setDefault(&p.MaxNodeProvisionTime, "15m")
+		setDefault(&p.MaxTotalUnreadyPercentage, "45")
+		setDefault(&p.NewPodScaleUpDelay, "0s")
+		setDefault(&p.OkTotalUnreadyCount, "3")
+		setDefault(&p.ScaleDownDelayAfterAdd, "10m")
+		setDefault(&p.ScaleDownDelayAfterDelete, "10s")
+		setDefault(&p.ScaleDownDelayAfterFailure, "3m")
+		setDefault(&p.ScaleDownUnneededTime, "10m")
+		setDefault(&p.ScaleDownUnreadyTime, "20m")
+		setDefault(&p.ScaleDownUtilizationThreshold, "0.5")
+		setDefault(&p.ScanInterval, "10s")
+		setDefault(&p.SkipNodesWithLocalStorage, "false")
+		setDefault(&p.SkipNodesWithSystemPods, "true")
+	}
+}
+
+// inheritControlPlaneDefaults keeps only what a default could have produced.
+// Dropping a value that the user chose is a change, and is refused as one.
+func inheritControlPlaneDefaults(cp, old *infrav1.AzureManagedControlPlane) {
+	spec, was := &cp.Spec, &old.Spec
+	key, oldKey := spec.SSHPublicKey, was.SSHPublicKey
+	if oldKey != nil && (key != nil && *key == "" || key == nil && isGeneratedKey(*oldKey)) {
+		spec.SSHPublicKey = oldKey
+	}
+
+	// A kubectl replace drops the label that Cluster API added, and with it the source of these two.
+	needsLabel := spec.ResourceGroupName == "" || spec.FleetsMember != nil && spec.FleetsMember.Name == ""
+	if needsLabel && clusterName(cp) == "" && clusterName(old) != "" {
+		setLabel(cp, clusterv1.ClusterNameLabel, clusterName(old))
+	}
+
+	// The group and the region may since have been respelled, and overlay mode turned on or off.
+	network, oldNetwork := &spec.VirtualNetwork, &was.VirtualNetwork
+	if was.ResourceGroupName != "" && sameRegion(was.NodeResourceGroupName, defaultNodeResourceGroup(old)) {
+		setDefault(&spec.NodeResourceGroupName, was.NodeResourceGroupName)
+	}
+	if strings.EqualFold(oldNetwork.ResourceGroup, was.ResourceGroupName) {
+		setDefault(&network.ResourceGroup, oldNetwork.ResourceGroup)
+	}
+	if cidr := oldNetwork.CIDRBlock; cidr == defaultNetworkCIDR || cidr == overlayNetworkCIDR {
+		setDefault(&network.CIDRBlock, cidr)
+	}
+	if cidr := oldNetwork.Subnet.CIDRBlock; cidr == defaultSubnetCIDR || cidr == overlaySubnetCIDR {
+		setDefault(&network.Subnet.CIDRBlock, cidr)
+	}
+
+	// A template names the subnet after itself, and a class may move on to a template of another name.
+	template := cp.Annotations[clusterv1.TemplateClonedFromNameAnnotation]
+	if template != "" && network.Subnet.Name == template && oldNetwork.Subnet.Name != "" {
+		network.Subnet.Name = oldNetwork.Subnet.Name
+	}
+}
+
+func defaultNodeResourceGroup(cp *infrav1.AzureManagedControlPlane) string {
+	return "MC_" + cp.Spec.ResourceGroupName + "_" + cp.Name + "_" + cp.Spec.Location
+}
+
+func withLeadingV(version string) string {
+	if version == "" || strings.HasPrefix(version, "v") {
+		return version
+	}
+	return "v" + version
+}
+
+// generateSSHKey replaces an empty key with one that nobody can use.
+func generateSSHKey(cp *infrav1.AzureManagedControlPlane) error {
+	if key := cp.Spec.SSHPublicKey; key == nil || *key != "" {
+		return nil
+	}
+	private, err := rsa.GenerateKey(rand.Reader, 2048)
+	if err != nil {
+		return fmt.Errorf("generating an SSH key: %w", err)
+	}
+	public, err := ssh.NewPublicKey(&private.PublicKey)
+	if err != nil {
+		return fmt.Errorf("encoding an SSH key: %w", err)
+	}
+	line := strings.TrimSpace(string(ssh.MarshalAuthorizedKey(public))) + generatedKeyComment
+	cp.Spec.SSHPublicKey = new(base64.StdEncoding.EncodeToString([]byte(line)))
+	return nil
+}
+
+func isGeneratedKey(key string) bool {
+	line, err := base64.StdEncoding.DecodeString(key)
+	return err == nil && strings.HasSuffix(string(line), generatedKeyComment)
+}

@@ -1,0 +1,132 @@
+package webhooks
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"regexp"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+var (
+	specPath     = field.NewPath("spec")
+	templatePath = specPath.Child("template", "spec")
+)
+
+// faults collects what is wrong with an object.
+type faults struct{ list field.ErrorList }
+
+func (f *faults) invalid(path *field.Path, value any, format string, args ...any) {
+	f.list = append(f.list, field.Invalid(path, value, fmt.Sprintf(format, args...)))
+}
+
+func (f *faults) required(path *field.Path, detail string) {
+	f.list = append(f.list, field.Required(path, detail))
+}
+
+func (f *faults) failed(path *field.Path, err error) {
+	f.list = append(f.list, field.InternalError(path, err))
+}
+
+func (f *faults) match(path *field.Path, value string, pattern *regexp.Regexp, allowed string) {
+	if !pattern.MatchString(value) {
+		f.invalid(path, value, "must be %s", allowed)
+	}
+}
+
+func (f *faults) inRange(path *field.Path, value *int32, low, high int32) {
+	if value != nil && (*value < low || *value > high) {
+		f.invalid(path, *value, "must be from %d to %d", low, high)
+	}
+}
+
+// patches does not quote a patch, which may be long and may hold secrets.
+func (f *faults) patches(path *field.Path, patches []string, validate func(string) error) {
+	for i, patch := range patches {
+		if err := validate(patch); err != nil {
+			f.invalid(path.Index(i), field.OmitValueType{}, "%v", err)
+		}
+	}
+}
+
+// immutable also forbids going from unset to set and back.
+func (f *faults) immutable(path *field.Path, old, value any) {
+	if !equality.Semantic.DeepEqual(old, value) {
+		f.changed(path, old, value)
+	}
+}
+
+// immutableName is immutable for names and IDs in Azure, which ignores their letter case.
+func (f *faults) immutableName(path *field.Path, old, value string) {
+	if !strings.EqualFold(old, value) {
+		f.changed(path, old, value)
+	}
+}
+
+func (f *faults) fixedOnceSet(path *field.Path, old, value *bool) {
+	if old != nil {
+		f.immutable(path, old, value)
+	}
+}
+
+func (f *faults) changed(path *field.Path, old, value any) {
+	if reflect.ValueOf(old).IsZero() {
+		f.invalid(path, value, "is immutable and must stay unset")
+		return
+	}
+	text, err := json.Marshal(old)
+	if err != nil {
+		f.failed(path, err)
+		return
+	}
+	f.invalid(path, value, "is immutable and must stay %s", text)
+}
+
+func (f *faults) removed(path *field.Path, instead string) {
+	f.required(path, "cannot be removed once set: "+instead)
+}
+
+// sameRegion compares text that is or ends in a region, which Azure takes as West Europe or as westeurope.
+func sameRegion(a, b string) bool {
+	return strings.EqualFold(strings.ReplaceAll(a, " ", ""), strings.ReplaceAll(b, " ", ""))
+}
+
+func clusterName(obj client.Object) string {
+	return obj.GetLabels()[clusterv1.ClusterNameLabel]
+}
+
+// clusterOf returns the Cluster that obj's label names, or nil while there is none.
+func clusterOf(ctx context.Context, reader client.Reader, obj client.Object) (*clusterv1.Cluster, error) {
+	cluster := &clusterv1.Cluster{}
+	err := reader.Get(ctx, client.ObjectKey{Namespace: obj.GetNamespace(), Name: clusterName(obj)}, cluster)
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading Cluster %s: %w", clusterName(obj), err)
+	}
+	return cluster, nil
+}
+
+func setLabel(obj client.Object, key, value string) {
+	labels := obj.GetLabels()
+	if labels == nil {
+		labels = map[string]string{}
+	}
+	labels[key] = value
+	obj.SetLabels(labels)
+}
+
+func setDefault[T comparable](target *T, value T) {
+	var unset T
+	if *target == unset {
+		*target = value
+	}
+}

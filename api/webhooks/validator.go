@@ -1,0 +1,81 @@
+package webhooks
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+)
+
+// maxFaults bounds an answer, whose text takes quadratic time to build.
+const maxFaults = 50
+
+// validator applies a kind's checks.
+type validator[T client.Object] struct {
+	rules[T]
+	kind schema.GroupKind
+}
+
+func (v validator[T]) ValidateCreate(ctx context.Context, obj T) (admission.Warnings, error) {
+	return v.verdict(obj, slices.Concat(v.check(ctx, obj), run(v.checkCreate, obj)), run(v.advise, obj))
+}
+
+func (v validator[T]) ValidateUpdate(ctx context.Context, old, obj T) (admission.Warnings, error) {
+	// Some defaults come from labels, so the baseline is what a change of labels alone would have given.
+	baseline := clone(old)
+	baseline.SetLabels(clone(obj).GetLabels())
+	if v.setDefaults != nil {
+		v.setDefaults(baseline)
+		v.setDefaults(old)
+	}
+	if equality.Semantic.DeepEqual(v.declared(baseline), v.declared(obj)) {
+		return nil, nil
+	}
+	faults := slices.Concat(v.checkChange(ctx, old, obj), added(v.check(ctx, baseline), v.check(ctx, obj)))
+	advice := slices.Concat(added(run(v.checkCreate, baseline), run(v.checkCreate, obj)), run(v.advise, obj))
+	return v.verdict(obj, faults, advice)
+}
+
+func (validator[T]) ValidateDelete(context.Context, T) (admission.Warnings, error) {
+	return nil, nil
+}
+
+func (v validator[T]) verdict(obj T, faults, advice field.ErrorList) (admission.Warnings, error) {
+	for _, fault := range faults {
+		if fault.Type == field.ErrorTypeInternal {
+			return nil, apierrors.NewInternalError(fault)
+		}
+	}
+	if len(faults) > 0 {
+		return nil, apierrors.NewInvalid(v.kind, obj.GetName(), faults[:min(len(faults), maxFaults)])
+	}
+	var warnings admission.Warnings
+	for _, fault := range advice[:min(len(advice), maxFaults)] {
+		warnings = append(warnings, fault.Error())
+	}
+	return warnings, nil
+}
+
+func run[T any](check func(T) field.ErrorList, obj T) field.ErrorList {
+	if check == nil {
+		return nil
+	}
+	return check(obj)
+}
+
+// added returns the faults that were not there before, and any failure to look.
+func added(before, after field.ErrorList) field.ErrorList {
+	known := sets.New[string]()
+	for _, fault := range before {
+		known.Insert(fault.Error())
+	}
+	return slices.DeleteFunc(after, func(fault *field.Error) bool {
+		return fault.Type != field.ErrorTypeInternal && known.Has(fault.Error())
+	})
+}

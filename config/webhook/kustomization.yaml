@@ -1,0 +1,44 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+
+resources:
+  - manifests.yaml
+  - service.yaml
+
+# controller-gen writes placeholder names into manifests.yaml.
+patches:
+  - target: {kind: MutatingWebhookConfiguration}
+    patch: |
+      - {op: replace, path: /metadata/name, value: capaks-mutating-webhook-configuration}
+  - target: {kind: ValidatingWebhookConfiguration}
+    patch: |
+      - {op: replace, path: /metadata/name, value: capaks-validating-webhook-configuration}
+  - target: {group: admissionregistration.k8s.io}
+    patch: |
+      - op: add
+        path: /metadata/annotations
+        value: {cert-manager.io/inject-ca-from: capz-system/capz-serving-cert}
+  # Finalizers, annotations and owners need no admission. Passing them by spares the API server most of its calls,
+  # and lets them be changed while the manager is down. The last replacement copies this to every webhook.
+  - target: {kind: MutatingWebhookConfiguration}
+    patch: |
+      - op: add
+        path: /webhooks/0/matchConditions
+        value:
+          - name: spec-or-labels-change
+            expression: oldObject == null || object.?spec != oldObject.?spec || object.metadata.?labels != oldObject.metadata.?labels
+
+replacements:
+  - source: {kind: Service, fieldPath: metadata.name}
+    targets:
+      - select: {group: admissionregistration.k8s.io}
+        fieldPaths: [webhooks.*.clientConfig.service.name]
+  - source: {kind: Service, fieldPath: metadata.namespace}
+    targets:
+      - select: {group: admissionregistration.k8s.io}
+        fieldPaths: [webhooks.*.clientConfig.service.namespace]
+  - source: {kind: MutatingWebhookConfiguration, fieldPath: webhooks.0.matchConditions}
+    targets:
+      - select: {group: admissionregistration.k8s.io}
+        fieldPaths: [webhooks.*.matchConditions]
+        options: {create: true}
