@@ -1,0 +1,270 @@
+package azuresim
+
+import (
+	"cmp"
+	"maps"
+	"math/rand/v2"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+var autoscalerDefaults = object{
+	"balance-similar-node-groups": "false", "expander": "random", "max-empty-bulk-delete": "10",
+	"max-graceful-termination-sec": "600", "max-node-provision-time": "15m", "max-total-unready-percentage": "45",
+	"new-pod-scale-up-delay": "0s", "ok-total-unready-count": "3", "scale-down-delay-after-add": "10m",
+	"scale-down-delay-after-delete": "10s", "scale-down-delay-after-failure": "3m", "scale-down-unneeded-time": "10m",
+	"scale-down-unready-time": "20m", "scale-down-utilization-threshold": "0.5", "scan-interval": "10s",
+	"skip-nodes-with-local-storage": "false", "skip-nodes-with-system-pods": "true",
+}
+
+// outboundChoices are the ways to give a load balancer its addresses, of which it has one.
+var outboundChoices = []string{"managedOutboundIPs", "outboundIPs", "outboundIPPrefixes"}
+
+const loadBalancerPath = "properties.networkProfile.loadBalancerProfile"
+
+// clusterRequest is a PUT's body without its pools and without what AKS ignores or never shows.
+func clusterRequest(body object) object {
+	request := withoutNulls(body)
+	drop(request, "id", "name", "type", "eTag", "etag", "systemData", "identity.principalId", "identity.tenantId")
+	props := ensure(request, "properties")
+	drop(props, "agentPoolProfiles", "provisioningState", "powerState", "status", "fqdn", "privateFQDN", "azurePortalFQDN",
+		clusterVersion.current, "maxAgentPools", "resourceUID", "privateLinkResources", "oidcIssuerProfile.issuerURL",
+		"httpProxyConfig.effectiveNoProxy", "networkProfile.loadBalancerProfile.effectiveOutboundIPs",
+		"networkProfile.natGatewayProfile.effectiveOutboundIPs",
+		"windowsProfile.adminPassword", "servicePrincipalProfile.secret", "aadProfile.serverAppSecret")
+	dropEmpty(props, clusterVersion.requested, "nodeResourceGroup", "dnsPrefix", "fqdnSubdomain")
+	for _, addon := range obj(props, "addonProfiles") {
+		delete(as[object](addon), "identity")
+	}
+	return request
+}
+
+// mergeCluster adds to merge the fields that displace one another.
+func mergeCluster(next, request object) {
+	if chosen := chosenOutbound(request); len(chosen) > 0 {
+		drop(obj(next, loadBalancerPath), slices.DeleteFunc(slices.Clone(outboundChoices), func(key string) bool { return key == chosen[0] })...)
+	}
+	if has(request, "identity.type") && !is(next, "identity.type", str(request, "identity.type")) {
+		drop(next, "identity", "properties.servicePrincipalProfile")
+	}
+	network, sent := obj(next, "properties.networkProfile"), obj(request, "properties.networkProfile")
+	if has(sent, "podCidrs") && !has(sent, "podCidr") {
+		drop(network, "podCidr")
+	}
+	merge(next, request)
+}
+
+func chosenOutbound(cluster object) []string {
+	return slices.DeleteFunc(slices.Clone(outboundChoices), func(key string) bool {
+		return !slices.ContainsFunc(slices.Collect(maps.Values(obj(cluster, loadBalancerPath+"."+key))), func(v any) bool { return !isEmpty(v) })
+	})
+}
+
+func isAutomatic(cluster object) bool { return is(cluster, "sku.name", "Automatic") }
+
+func defaultNewCluster(t target, body object) {
+	props := obj(body, "properties")
+	if isAutomatic(body) {
+		fill(body, object{"sku.tier": "Standard", "kind": "Automatic"})
+		props["disableLocalAccounts"] = true
+		fill(props, object{
+			"aadProfile.managed": true, "aadProfile.enableAzureRBAC": true, "oidcIssuerProfile.enabled": true,
+			"securityProfile.workloadIdentity.enabled": true, "autoUpgradeProfile.upgradeChannel": "stable",
+			"addonProfiles.azurepolicy.enabled": true, "addonProfiles.azureKeyvaultSecretsProvider.enabled": true,
+			"nodeProvisioningProfile.mode": "Auto", "networkProfile.networkDataplane": "cilium",
+		})
+	}
+	switch plugin := str(props, "networkProfile.networkPlugin"); {
+	case plugin == "":
+		fill(props, object{"networkProfile.networkPlugin": "azure", "networkProfile.networkPluginMode": "overlay"})
+	case strings.EqualFold(plugin, "azure"):
+		fill(props, object{"windowsProfile.adminUsername": "azureuser", "windowsProfile.enableCSIProxy": true})
+	}
+	fill(body, object{"kind": "Base", "sku.name": "Base", "sku.tier": "Free"})
+	fill(props, object{
+		"powerState.code": powerRunning, "enableRBAC": true, "supportPlan": "KubernetesOfficial", "maxAgentPools": maxPools,
+		"nodeResourceGroup":                       "MC_" + t.group + "_" + t.name + "_" + str(body, "location"),
+		"autoUpgradeProfile.nodeOSUpgradeChannel": "NodeImage", "oidcIssuerProfile.enabled": false,
+		"storageProfile.diskCSIDriver.enabled": true, "storageProfile.fileCSIDriver.enabled": true, "storageProfile.snapshotController.enabled": true,
+		"securityProfile": object{}, "workloadAutoScalerProfile": object{}, "metricsProfile.costAnalysis.enabled": false,
+		"nodeProvisioningProfile.mode": "Manual", "bootstrapProfile.artifactSource": "Direct",
+	})
+	defaultNetwork(obj(props, "networkProfile"), t.id)
+}
+
+func defaultNetwork(network object, seed string) {
+	if is(network, "networkDataplane", "cilium") {
+		fill(network, object{"networkPolicy": "cilium"})
+	}
+	if is(network, "networkPlugin", "azure") {
+		fill(network, object{"networkDataplane": "azure"})
+	}
+	dropEmpty(network, "ipFamilies", "podCidrs", "serviceCidrs")
+	fill(network, object{"networkPolicy": "none", "loadBalancerSku": "standard", "outboundType": "loadBalancer", "ipFamilies": []string{"IPv4"}})
+	dualStack := len(list(network, "ipFamilies")) > 1
+	ranges := func(key, v4, v6Length string) {
+		cidrs := []string{cmp.Or(str(network, key), v4)}
+		if dualStack {
+			cidrs = append(cidrs, "fd"+derivedText(hexDigits, 2, seed, key)+":"+derivedText(digits[1:], 4, seed, key)+"::/"+v6Length)
+		}
+		fill(network, object{key + "s": cidrs})
+		fill(network, object{key: append(strs(network, key+"s"), v4)[0]})
+	}
+	ranges("serviceCidr", "10.0.0.0/16", "108")
+	if is(network, "networkPlugin", "kubenet") || is(network, "networkPluginMode", "overlay") {
+		ranges("podCidr", "10.244.0.0/16", "64")
+	}
+	if services, err := netip.ParsePrefix(str(network, "serviceCidr")); err == nil {
+		address := services.Masked().Addr()
+		for range 10 {
+			address = address.Next()
+		}
+		fill(network, object{"dnsServiceIP": address.String()})
+	}
+}
+
+// normalizeCluster is how AKS's echo differs from any request, be it a create or an update.
+func normalizeCluster(body object) {
+	props := obj(body, "properties")
+	recase(body, "sku.tier", "Free", "Standard", "Premium")
+	recase(body, "identity.type", "SystemAssigned", "UserAssigned", "None")
+	recase(body, loadBalancerPath+".backendPoolType", "nodeIPConfiguration", "nodeIP")
+	dropEmpty(body, "tags", loadBalancerPath+".managedOutboundIPs.countIPv6")
+	dropEmpty(props, "addonProfiles", "apiServerAccessProfile.authorizedIPRanges", "autoScalerProfile")
+	if hasManagedIdentity(body) {
+		fill(props, object{"servicePrincipalProfile.clientId": "msi"})
+	}
+	for name, value := range obj(props, "addonProfiles") {
+		addon := as[object](value)
+		if !flag(addon, "enabled") {
+			delete(addon, "identity")
+		}
+		// Monitoring alone has been seen to keep its config while disabled.
+		if addon != nil && (isEmpty(addon["config"]) || !flag(addon, "enabled") && !same(name, "omsagent")) {
+			addon["config"] = nil
+		}
+	}
+	if flag(props, "apiServerAccessProfile.enablePrivateCluster") {
+		fill(props, object{"apiServerAccessProfile.privateDNSZone": "system", "apiServerAccessProfile.enablePrivateClusterPublicFQDN": true})
+	}
+	if has(props, "httpProxyConfig") {
+		fill(props, object{"httpProxyConfig.enabled": true})
+	}
+	if has(props, "aadProfile") {
+		fill(props, object{"aadProfile.enableAzureRBAC": false})
+	}
+	network := obj(props, "networkProfile")
+	if cidrs := list(network, "podCidrs"); len(cidrs) > 0 {
+		fill(network, object{"podCidr": cidrs[0]})
+		cidrs[0] = network["podCidr"]
+	}
+	switch {
+	case is(network, "outboundType", "managedNATGateway"):
+		fill(network, object{"natGatewayProfile.managedOutboundIPProfile.count": 1})
+	case is(network, "outboundType", "loadBalancer") && is(network, "loadBalancerSku", "standard"):
+		fill(network, object{"loadBalancerProfile.backendPoolType": "nodeIPConfiguration"})
+		if len(chosenOutbound(body)) == 0 {
+			set(network, "loadBalancerProfile.managedOutboundIPs.count", 1)
+			if len(list(network, "ipFamilies")) > 1 {
+				set(network, "loadBalancerProfile.managedOutboundIPs.countIPv6", 1)
+			}
+		}
+	}
+}
+
+func recase(o object, path string, spellings ...string) {
+	for _, spelling := range spellings {
+		if is(o, path, spelling) {
+			set(o, path, spelling)
+		}
+	}
+}
+
+func hasManagedIdentity(cluster object) bool {
+	return has(cluster, "identity.type") && !is(cluster, "identity.type", "None")
+}
+
+// generateClusterFields adds what is there from the first response on.
+func generateClusterFields(r *resource, tenant string) {
+	props, location := r.props(), r.location()
+	host := func(salt string) string {
+		return cmp.Or(str(props, "dnsPrefix"), str(props, "fqdnSubdomain"), r.name) + "-" + derivedText(alphanumeric, 8, r.seed, salt)
+	}
+	fill(props, object{
+		"resourceUID": derivedText(hexDigits, 24, r.seed), "fqdn": host("public") + ".hcp." + location + ".azmk8s.io",
+		"azurePortalFQDN": host("public") + ".portal.hcp." + location + ".azmk8s.io",
+	})
+	if access := obj(props, "apiServerAccessProfile"); flag(access, "enablePrivateCluster") {
+		name := host("private") + "." + derivedGUID(r.seed, "zone") + ".privatelink." + location + ".azmk8s.io"
+		if zone, ok := parseTarget(str(access, "privateDNSZone")); ok {
+			name = cmp.Or(str(props, "fqdnSubdomain"), host("private")) + "." + zone.name
+		}
+		fill(props, object{"privateFQDN": name, "privateLinkResources": []any{object{
+			"name": "management", "type": TypeManagedCluster + "/privateLinkResources", "groupId": "management", "requiredMembers": []string{"management"},
+		}}})
+		if !flag(access, "enablePrivateClusterPublicFQDN") {
+			delete(props, "fqdn")
+		}
+	}
+	if flag(props, "oidcIssuerProfile.enabled") {
+		fill(props, object{"oidcIssuerProfile.issuerURL": "https://" + location + ".oic.prod-aks.azure.com/" + tenant + "/" + derivedGUID(r.seed, "issuer") + "/"})
+	}
+	if has(props, "aadProfile") {
+		fill(props, object{"aadProfile.tenantID": tenant})
+	}
+	if is(r.body, "identity.type", "SystemAssigned") {
+		fill(r.body, object{"identity.principalId": derivedGUID(r.seed, "principal"), "identity.tenantId": tenant})
+	}
+	if gateway := obj(props, "addonProfiles.ingressApplicationGateway.config"); gateway != nil {
+		gateway["effectiveApplicationGatewayId"] = cmp.Or(str(gateway, "applicationGatewayId"), nodeGroupID(r)+"/providers/Microsoft.Network/applicationGateways/applicationgateway")
+	}
+	if proxy := obj(props, "httpProxyConfig"); proxy != nil {
+		hosts := append(strs(proxy, "noProxy"), "localhost", "127.0.0.1", "168.63.129.16", "169.254.169.254", "konnectivity",
+			str(props, "fqdn"), str(props, "networkProfile.podCidr"), str(props, "networkProfile.serviceCidr"))
+		slices.Sort(hosts)
+		hosts = slices.DeleteFunc(slices.Compact(hosts), func(host string) bool { return host == "" })
+		rand.Shuffle(len(hosts), func(i, j int) { hosts[i], hosts[j] = hosts[j], hosts[i] })
+		set(proxy, "effectiveNoProxy", hosts)
+	}
+}
+
+func nodeGroupID(cluster *resource) string {
+	return groupID(cluster.subscription, str(cluster.body, "properties.nodeResourceGroup"))
+}
+
+// completeCluster adds what appears only once a PUT has Succeeded. Old api-versions also re-cased the balancer's SKU.
+func completeCluster(r *resource, recaseSKU bool) {
+	props := r.props()
+	r.cluster.provisioned, r.cluster.version = true, currentVersion(props, clusterVersion)
+	identity := func(name string) object {
+		id := aksSpelling(nodeGroupID(r)) + "/providers/Microsoft.ManagedIdentity/userAssignedIdentities/" + name
+		return object{"resourceId": id, "clientId": derivedGUID(r.seed, name, "client"), "objectId": derivedGUID(r.seed, name, "object")}
+	}
+	if hasManagedIdentity(r.body) {
+		fill(ensure(props, "identityProfile.kubeletidentity"), identity(r.name+"-agentpool"))
+		for name, value := range obj(props, "addonProfiles") {
+			if addon := as[object](value); flag(addon, "enabled") {
+				fill(addon, object{"identity": identity(strings.ToLower(name) + "-" + r.name)})
+			}
+		}
+	}
+	assigned := obj(r.body, "identity.userAssignedIdentities")
+	for id := range assigned {
+		assigned[id] = object{"clientId": derivedGUID(strings.ToLower(id), "client"), "principalId": derivedGUID(strings.ToLower(id), "principal")}
+	}
+	for _, link := range objects(props, "privateLinkResources") {
+		link["id"] = aksSpelling(r.id) + "/privateLinkResources/" + str(link, "name")
+	}
+	if recaseSKU {
+		recase(props, "networkProfile.loadBalancerSku", "Standard", "Basic")
+	}
+	if balancer := obj(r.body, loadBalancerPath); balancer != nil {
+		count := num(balancer, "managedOutboundIPs.count") + num(balancer, "managedOutboundIPs.countIPv6")
+		set(balancer, "effectiveOutboundIPs", slices.Concat(
+			list(balancer, "outboundIPs.publicIPs"), list(balancer, "outboundIPPrefixes.publicIPPrefixes"), managedAddresses(r, balancer, "", count)))
+	}
+	if gateway := obj(r.body, natGatewayPath); gateway != nil {
+		set(gateway, "effectiveOutboundIPs", managedAddresses(r, gateway, "nat", num(gateway, "managedOutboundIPProfile.count")))
+	}
+}

@@ -1,0 +1,55 @@
+package azuresim
+
+import (
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// list serves a collection below scope, which is nil for a subscription.
+func (s *Server) list(c *call, scope *resource) reply {
+	var found []*resource
+	switch {
+	case c.tail == "resources" && c.typ == TypeResourceGroup:
+		return s.listGroupResources(c, scope)
+	case !slices.Contains(servedTypes, c.collection):
+		return unsupported(c).reply()
+	case scope != nil:
+		found = scope.childrenOf(c.collection)
+	default:
+		for _, r := range s.beside(c.target) {
+			if r.typ == c.collection {
+				found = append(found, r)
+			}
+		}
+	}
+	return page(s, c, found, func(r *resource) int { return r.sequence }, func(r *resource) object { return s.view(c, r) })
+}
+
+// page serves one page of items, which are in ascending order of position. The token is the last position served
+// rather than an offset, so a deletion between two pages hides nothing.
+func page[T any](s *Server, c *call, items []T, position func(T) int, render func(T) object) reply {
+	if token := c.query.Get("$skipToken"); token != "" {
+		last, err := strconv.Atoi(token)
+		if err != nil {
+			return armError(http.StatusBadRequest, "InvalidSkipToken", "The skip token '%s' is invalid.", token).reply()
+		}
+		items = slices.DeleteFunc(slices.Clone(items), func(item T) bool { return position(item) <= last })
+	}
+	served := items[:min(len(items), s.opts.PageSize)]
+	values := make([]any, len(served))
+	for i, item := range served {
+		values[i] = render(item)
+	}
+	body := object{"value": values}
+	// Since 2024 a list of pools always ends with an empty page.
+	endsEmpty := c.collection == TypeAgentPool && c.apiVersion() >= "2024"
+	if len(served) < len(items) || endsEmpty && len(served) > 0 {
+		token := strconv.Itoa(position(served[len(served)-1]))
+		path, _, _ := strings.Cut(c.uri, "?")
+		body["nextLink"] = c.origin + path + "?" + url.Values{"api-version": {c.apiVersion()}, "$skipToken": {token}, "skipToken": {token}}.Encode()
+	}
+	return reply{status: http.StatusOK, body: body}
+}

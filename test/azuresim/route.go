@@ -1,0 +1,246 @@
+package azuresim
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+)
+
+// route does what ARM does before a resource provider sees a call, and then hands the call over.
+func (s *Server) route(c *call) reply {
+	if c.isPoll() {
+		return s.poll(c)
+	}
+	if c.method == http.MethodGet && c.group == "" && same(c.typ, typeLocation) && c.tail == "kubernetesversions" {
+		return s.listVersions()
+	}
+	if e := s.checkScope(c); e != nil {
+		return e.reply()
+	}
+	if isCompute(c.typ) || isCompute(c.collection) {
+		return s.serveCompute(c)
+	}
+	r := s.find(c.id)
+	switch {
+	case c.tail != "" && c.typ != "" && r == nil:
+		return s.notFound(c).reply()
+	case c.tail != "" && c.method == http.MethodGet:
+		return s.list(c, r)
+	case c.tail != "" && c.method == http.MethodPost && r != nil:
+		return s.act(c, r)
+	case c.tail != "" || c.typ == "":
+		return unsupported(c).reply()
+	case c.method == http.MethodPut:
+		return s.put(c, r)
+	case r == nil && c.typ == typeHealth && c.method == http.MethodGet:
+		return s.health(c)
+	case r == nil && same(c.typ, typePublicIP) && c.method == http.MethodGet:
+		return s.managedAddress(c)
+	case r == nil && same(c.typ, typeUpgradeProfile) && same(c.name, "default") && c.method == http.MethodGet:
+		return s.upgradeProfile(c)
+	case r == nil && c.method == http.MethodDelete && c.typ != TypeResourceGroup:
+		return reply{status: http.StatusNoContent}
+	case r == nil:
+		return s.notFound(c).reply()
+	case c.method == http.MethodGet:
+		return reply{status: http.StatusOK, resource: r}
+	case c.method == http.MethodPatch:
+		return s.patchTags(c, r)
+	case c.method == http.MethodDelete:
+		return s.delete(c, r)
+	}
+	return unsupported(c).reply()
+}
+
+func unsupported(c *call) *refusal {
+	return armError(http.StatusBadRequest, "InvalidResourceType", "The simulator does not serve %s on '%s'.", c.method, strings.TrimSuffix(c.id+"/"+c.tail, "/"))
+}
+
+func groupNotFound(name string) *refusal {
+	return armError(http.StatusNotFound, "ResourceGroupNotFound", "Resource group '%s' could not be found.", name)
+}
+
+// checkScope requires the group and the parent of what the call names.
+func (s *Server) checkScope(c *call) *refusal {
+	if c.group == "" {
+		if c.typ != "" {
+			return unsupported(c)
+		}
+		return nil
+	}
+	group := s.find(c.groupID())
+	switch {
+	case group != nil && group.state() == stateDeleting && (c.method == http.MethodPut || c.method == http.MethodPatch):
+		return armError(http.StatusConflict, "ResourceGroupBeingDeleted", "The resource group '%s' is in deprovisioning state and cannot perform this operation.", c.group)
+	case c.typ == TypeResourceGroup && c.tail == "":
+		return nil
+	case group == nil:
+		return groupNotFound(c.group)
+	case c.typ == TypeResourceGroup || isCompute(c.typ) || s.find(c.parent) != nil:
+		return nil
+	case c.typ == TypeSubnet || c.typ == typeHealth:
+		parent, _ := parseTarget(c.parent)
+		return resourceNotFound(parent)
+	}
+	return armError(http.StatusNotFound, "ParentResourceNotFound",
+		"Failed to perform '%s' on resource(s) of type '%s', because the parent resource '%s' could not be found.", strings.ToLower(c.method), c.typ, c.parent)
+}
+
+func resourceNotFound(t target) *refusal {
+	return armError(http.StatusNotFound, "ResourceNotFound", "The Resource '%s/%s' under resource group '%s' was not found.", t.typ, t.name, t.group)
+}
+
+func (s *Server) notFound(c *call) *refusal {
+	key := strings.ToLower(c.id)
+	switch {
+	case c.typ == TypeResourceGroup:
+		return groupNotFound(c.name)
+	case c.typ == TypeSubnet:
+		return armError(http.StatusNotFound, "NotFound", "Resource %s not found.", c.id)
+	case c.typ == TypeAgentPool:
+		e := aksError(http.StatusNotFound, "NotFound", "Could not find the agentpool: %s in subscription: %s, resourceGroup: %s.", c.name, c.subscription, c.group)
+		e.subcode = "GetAgentPool_NotFound"
+		return e
+	case c.typ == TypeMaintenance:
+		return aksError(http.StatusNotFound, "NotFound", "Could not find the maintenance configuration: %s.", c.name)
+	case s.rejected[key]:
+		// Right after a refused create, ARM still passes the read on to AKS.
+		delete(s.rejected, key)
+		e := aksError(http.StatusNotFound, "NotFound", "Could not find managed cluster resource: %s in subscription: %s, resourceGroup: %s.", c.name, c.subscription, c.group)
+		e.subcode = "GetManagedCluster_NotFound"
+		return e
+	}
+	return resourceNotFound(c.target)
+}
+
+// put is given a nil resource to create one.
+func (s *Server) put(c *call, r *resource) reply {
+	if e := first(checkTags(get(c.body, "tags")), checkLocation(c, r), checkPreconditions(c, r)); e != nil {
+		return e.reply()
+	}
+	switch c.typ {
+	case TypeResourceGroup:
+		return s.putGroup(c, r)
+	case TypeVirtualNetwork:
+		return s.putNetwork(c, r)
+	case TypeSubnet:
+		return s.putSubnet(c, r)
+	case TypePrivateEndpoint:
+		return s.putPrivateEndpoint(c, r)
+	case TypeManagedCluster:
+		return s.putCluster(c, r)
+	case TypeAgentPool:
+		return s.putPool(c, r)
+	case TypeFleet:
+		return s.putFleet(c, r)
+	case TypeFleetMember:
+		return s.putMember(c, r)
+	case TypeExtension:
+		return s.putExtension(c, r)
+	case TypeMaintenance:
+		return s.putMaintenance(c, r)
+	}
+	return unsupported(c).reply()
+}
+
+func (s *Server) patchTags(c *call, r *resource) reply {
+	switch e := first(checkTags(get(c.body, "tags")), checkPreconditions(c, r)); {
+	case e != nil:
+		return e.reply()
+	case !has(r.body, "location"):
+		return unsupported(c).reply()
+	case c.typ == TypeManagedCluster:
+		c.body = object{"tags": c.body["tags"]}
+		return s.putCluster(c, r)
+	}
+	merge(r.body, object{"tags": c.body["tags"]})
+	r.renewETag()
+	return reply{status: http.StatusOK, resource: r}
+}
+
+func (s *Server) delete(c *call, r *resource) reply {
+	if e := checkPreconditions(c, r); e != nil {
+		return e.reply()
+	}
+	switch c.typ {
+	case TypeResourceGroup:
+		return s.deleteGroup(c, r)
+	case TypeVirtualNetwork, TypeSubnet, TypePrivateEndpoint:
+		return s.deleteNetworkResource(c, r)
+	case TypeManagedCluster:
+		return s.deleteCluster(c, r)
+	case TypeAgentPool:
+		return s.deletePool(c, r)
+	case TypeFleet, TypeFleetMember:
+		return s.deleteFleetResource(c, r)
+	case TypeExtension:
+		return s.deleteExtension(c, r)
+	}
+	s.remove(r)
+	return reply{status: http.StatusOK}
+}
+
+func checkLocation(c *call, r *resource) *refusal {
+	if !slices.Contains([]string{TypeResourceGroup, TypeVirtualNetwork, TypePrivateEndpoint, TypeManagedCluster, TypeFleet}, c.typ) {
+		return nil
+	}
+	location := normalLocation(str(c.body, "location"))
+	if location == "" {
+		return armError(http.StatusBadRequest, "LocationRequired", "The location property is required for this definition.")
+	}
+	c.body["location"] = location
+	switch {
+	case r == nil || !has(r.body, "location") || r.location() == location:
+		return nil
+	case c.typ == TypeManagedCluster:
+		return changeNotAllowed("location")
+	case c.typ == TypeResourceGroup:
+		return armError(http.StatusConflict, "InvalidResourceGroupLocation", "Invalid resource group location '%s'. The Resource group already exists in location '%s'.", location, r.location())
+	}
+	return armError(http.StatusConflict, "InvalidResourceLocation", "The resource '%s' already exists in location '%s' in resource group '%s'.", c.name, r.location(), c.group)
+}
+
+func checkTags(value any) *refusal {
+	tags, ok := value.(object)
+	if value != nil && !ok {
+		return armError(http.StatusBadRequest, "InvalidRequestContent", "The tags must be an object of strings.")
+	}
+	if len(tags) > 50 {
+		return armError(http.StatusBadRequest, "InvalidTag", "The resource has %d tags, and at most 50 are allowed.", len(tags))
+	}
+	seen := map[string]bool{}
+	for key, v := range tags {
+		text, isText := v.(string)
+		switch {
+		case key == "" || strings.ContainsAny(key, `<>%&\?/`):
+			return armError(http.StatusBadRequest, "InvalidTagNameCharacters", `The tag name '%s' is empty or has one of the reserved characters < > %% & \ ? /.`, key)
+		case len([]rune(key)) > 512:
+			return armError(http.StatusBadRequest, "InvalidTagNameLength", "A tag name is longer than 512 characters.")
+		case v != nil && !isText:
+			return armError(http.StatusBadRequest, "InvalidRequestContent", "The value of tag '%s' is not a string.", key)
+		case len([]rune(text)) > 256:
+			return armError(http.StatusBadRequest, "InvalidTagValueLength", "The value of tag '%s' is longer than 256 characters.", key)
+		case seen[strings.ToLower(key)]:
+			return armError(http.StatusBadRequest, "DuplicateTagKey", "The tag name '%s' is given twice; tag names ignore case.", key)
+		}
+		seen[strings.ToLower(key)] = true
+	}
+	return nil
+}
+
+func checkPreconditions(c *call, r *resource) *refusal {
+	match, noneMatch := c.header.Get("If-Match"), c.header.Get("If-None-Match")
+	var e *refusal
+	switch {
+	case noneMatch != "" && (noneMatch != "*" || match != ""):
+		e = armError(http.StatusBadRequest, "BadRequest", "If-None-Match must be * and cannot be combined with If-Match.")
+	case noneMatch != "" && r != nil:
+		e = armError(http.StatusPreconditionFailed, "PreconditionFailed", "If-None-Match is * but the resource exists.")
+	case match != "" && (r == nil || match != "*" && strings.Trim(match, `"`) != strings.Trim(r.eTag(), `"`)):
+		e = armError(http.StatusPreconditionFailed, "PreconditionFailed", "If-Match %s does not match the resource's current eTag.", match)
+	default:
+		return nil
+	}
+	e.flat = c.typ == TypeManagedCluster || c.typ == TypeAgentPool
+	return e
+}
