@@ -1,0 +1,259 @@
+// Package azure is the provider's ARM client: resource ids, calls, the observation cache and the classes of error.
+package azure
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
+	armruntime "github.com/Azure/azure-sdk-for-go/sdk/azcore/arm/runtime"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
+	"k8s.io/utils/clock"
+
+	"github.com/capaks/cluster-api-provider-aks/azure/budget"
+	"github.com/capaks/cluster-api-provider-aks/metrics"
+)
+
+// maxResponseBytes is far above a page of a thousand virtual machines.
+const maxResponseBytes = 64 << 20
+
+// Options configure a Connector.
+type Options struct {
+	Transport policy.Transporter
+	Clock     clock.PassiveClock
+	// Version goes into the User-Agent.
+	Version string
+	// CallTimeout is the deadline of one call.
+	CallTimeout time.Duration
+	// Poll is how often a running operation is looked at.
+	Poll time.Duration
+	// Resync is how often everything is read again at rest.
+	Resync time.Duration
+	// BudgetShare is the part of Azure's request limits that is ours to use. 0 means no limit.
+	BudgetShare float64
+}
+
+// Connector holds what all clients share: the transport, what has been observed, and who is throttled.
+type Connector struct {
+	options      Options
+	observations *observations
+	throttle     *throttle
+	pauses       *pauses
+	budget       *budget.Budget
+}
+
+// NewConnector returns a Connector that has observed nothing yet.
+func NewConnector(options Options) *Connector {
+	return &Connector{
+		options:      options,
+		observations: newObservations(options.Clock, 2*options.Resync),
+		throttle:     &throttle{clock: options.Clock, until: map[string]time.Time{}, silent: map[string]bool{}},
+		budget:       budget.New(options.Clock, options.BudgetShare),
+		pauses:       &pauses{clock: options.Clock, current: map[pauseKey]pause{}},
+	}
+}
+
+// Client calls ARM as one identity, for one reconcile. It is cheap to make, and not for concurrent use.
+type Client struct {
+	*Connector
+	pipeline runtime.Pipeline
+	endpoint *url.URL
+	identity string
+	secrets  []func() []string
+
+	// Urgent is set while a change is being worked on, as against a background check.
+	// Writes, and the reads that precede them, are urgent regardless.
+	Urgent bool
+	// Epoch is when the present resync period began. Nothing observed before it is used.
+	Epoch time.Time
+	// drawn holds the budgets that this reconcile has drawn on.
+	drawn map[budget.Bucket]bool
+}
+
+// Anew returns a client of the same identity for other work.
+func (c *Client) Anew() *Client {
+	return &Client{Connector: c.Connector, pipeline: c.pipeline, endpoint: c.endpoint, identity: c.identity, drawn: map[budget.Bucket]bool{}}
+}
+
+// Connect returns a client for a credential. Clients with the same identity key share their observations.
+func (c *Connector) Connect(credential azcore.TokenCredential, in cloud.Configuration, identity string) (*Client, error) {
+	endpoint, err := url.Parse(in.Services[cloud.ResourceManager].Endpoint)
+	if err != nil {
+		return nil, fmt.Errorf("reading the ARM endpoint: %w", err)
+	}
+	pipeline, err := armruntime.NewPipeline("cluster-api-provider-aks", c.options.Version, credential, runtime.PipelineOptions{}, &arm.ClientOptions{
+		// Retries and provider registration both sleep, and a retry would repeat a PUT.
+		ClientOptions:         policy.ClientOptions{Cloud: in, Transport: c.options.Transport, Retry: policy.RetryOptions{MaxRetries: -1}},
+		DisableRPRegistration: true,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("making the ARM pipeline: %w", err)
+	}
+	return (&Client{Connector: c, pipeline: pipeline, endpoint: endpoint, identity: identity}).Anew(), nil
+}
+
+// Identity is the key that the client was made with.
+func (c *Client) Identity() string { return c.identity }
+
+// Request is one ARM call.
+type Request struct {
+	Method     string
+	ID         ID
+	APIVersion string
+	Query      url.Values
+	Header     map[string]string
+	Body       []byte
+
+	urgent bool
+	// polls is set for an operation's URL, and laterPage for a nextLink.
+	polls, laterPage bool
+}
+
+// Response is a successful answer.
+type Response struct {
+	Status        int
+	Body          []byte
+	CorrelationID string
+	// Operation is the URL of the operation that the call started, if any.
+	Operation string
+}
+
+// Write makes a call that changes Azure, and forgets what it may have outdated, whatever the answer.
+func (c *Client) Write(ctx context.Context, request Request) (Response, error) {
+	request.urgent = true
+	response, err := c.send(ctx, request, c.url(request))
+	c.Forget(request.ID)
+	if refusal, ok := errors.AsType[*ResponseError](err); ok && (refusal.Status == http.StatusNotFound || refusal.Status == http.StatusBadRequest) {
+		// Something that the resource depends on may have gone since it was last seen.
+		c.Forget(request.ID.Group())
+	}
+	return response, err
+}
+
+func (c *Client) url(request Request) string {
+	query := url.Values{"api-version": {request.APIVersion}}
+	for name, values := range request.Query {
+		query[name] = values
+	}
+	target := *c.endpoint
+	target.Path = strings.TrimSuffix(target.Path, "/") + request.ID.String()
+	target.RawQuery = query.Encode()
+	return target.String()
+}
+
+// follow GETs a URL that Azure handed out. It is sent as it is, since such URLs are signed.
+func (c *Client) follow(ctx context.Context, request Request, link string) (Response, error) {
+	target, err := url.Parse(link)
+	if err != nil || target.Scheme != c.endpoint.Scheme || !strings.EqualFold(target.Hostname(), c.endpoint.Hostname()) ||
+		cmp.Or(target.Port(), "443") != cmp.Or(c.endpoint.Port(), "443") {
+		return Response{}, fmt.Errorf("a link in Azure's answer about %s leads away from %s, so it is not followed", request.ID.Short(), c.endpoint.Host)
+	}
+	request.Method = http.MethodGet
+	return c.send(ctx, request, link)
+}
+
+func (c *Client) send(ctx context.Context, request Request, target string) (Response, error) {
+	if err := cmp.Or(request.ID.invalid, c.pauses.check(c.identity, request)); err != nil {
+		return Response{}, unsentError{err}
+	}
+	if err := c.throttle.check(request.ID); err != nil {
+		return Response{}, unsentError{err}
+	}
+	if err := c.draw(request); err != nil {
+		return Response{}, unsentError{err}
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.options.CallTimeout)
+	defer cancel()
+
+	started := time.Now()
+	answer, body, err := c.exchange(ctx, request, target)
+	count(request, answer.StatusCode, time.Since(started))
+	c.throttle.noteSilence(request.ID, errors.Is(ctx.Err(), context.DeadlineExceeded))
+	if err != nil {
+		if wrapped, ok := errors.AsType[*url.Error](err); ok {
+			err = wrapped.Err // Its text holds the URL, which can be kilobytes of signature.
+		}
+		return Response{}, fmt.Errorf("calling Azure to %s %s: %w", request.Method, request.ID.Short(), err)
+	}
+	correlationID := answer.Header.Get("x-ms-correlation-request-id")
+	if answer.StatusCode >= http.StatusMultipleChoices {
+		refusal := &ResponseError{
+			Method: request.Method, ID: request.ID, Status: answer.StatusCode, Body: c.Conceal(parseErrorBody(body)),
+			RetryAfter: c.retryAfter(answer.Header.Get("Retry-After")), CorrelationID: correlationID,
+		}
+		if c.throttle.note(refusal) {
+			metrics.Throttled.WithLabelValues(request.operation()).Inc()
+		}
+		return Response{}, c.pauses.note(c.identity, refusal)
+	}
+	return Response{
+		Status: answer.StatusCode, Body: body, CorrelationID: correlationID,
+		Operation: cmp.Or(answer.Header.Get("Azure-AsyncOperation"), answer.Header.Get("Location")),
+	}, nil
+}
+
+func count(request Request, status int, took time.Duration) {
+	label := "error"
+	if status != 0 {
+		label = strconv.Itoa(status)
+	}
+	metrics.Requests.WithLabelValues(request.operation(), label).Inc()
+	metrics.RequestDuration.WithLabelValues(request.operation()).Observe(took.Seconds())
+}
+
+type answerHead struct {
+	StatusCode int
+	Header     http.Header
+}
+
+func (c *Client) exchange(ctx context.Context, request Request, target string) (answerHead, []byte, error) {
+	call, err := runtime.NewRequest(ctx, request.Method, target)
+	if err != nil {
+		return answerHead{}, nil, err
+	}
+	runtime.SkipBodyDownload(call)
+	call.Raw().Header.Set("Accept", "application/json")
+	for name, value := range request.Header {
+		call.Raw().Header.Set(name, value)
+	}
+	if request.Body != nil {
+		if err := call.SetBody(streaming.NopCloser(bytes.NewReader(request.Body)), "application/json"); err != nil {
+			return answerHead{}, nil, err
+		}
+	}
+	answer, err := c.pipeline.Do(call)
+	if err != nil {
+		return answerHead{}, nil, err
+	}
+	defer func() { _ = answer.Body.Close() }()
+	body, err := io.ReadAll(io.LimitReader(answer.Body, maxResponseBytes+1))
+	if len(body) > maxResponseBytes {
+		err = fmt.Errorf("the answer is larger than %d MiB", maxResponseBytes>>20)
+	}
+	return answerHead{answer.StatusCode, answer.Header}, body, err
+}
+
+// retryAfter reads both forms of the header. The cap keeps one absurd value from stopping a subscription for days.
+func (c *Client) retryAfter(header string) time.Duration {
+	const longest = time.Hour
+	if seconds, err := strconv.Atoi(header); err == nil {
+		return time.Duration(min(max(seconds, 0), int(longest.Seconds()))) * time.Second
+	}
+	if at, err := http.ParseTime(header); err == nil {
+		return min(max(at.Sub(c.options.Clock.Now()), 0), longest)
+	}
+	return 0
+}

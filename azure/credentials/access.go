@@ -1,0 +1,105 @@
+package credentials
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/azure"
+	"github.com/capaks/cluster-api-provider-aks/azure/asopatch"
+)
+
+// checkNamespace enforces allowedNamespaces.
+func checkNamespace(ctx context.Context, reader client.Reader, identity *infrav1.AzureClusterIdentity, namespace string) error {
+	key, allowed := client.ObjectKeyFromObject(identity), identity.Spec.AllowedNamespaces
+	if allowed == nil {
+		return azure.Stalled(infrav1.NamespaceNotAllowedByIdentityReason,
+			"AzureClusterIdentity %s has no spec.allowedNamespaces, so no namespace may use it; add %s to spec.allowedNamespaces.list, or set spec.allowedNamespaces to {} to allow all",
+			key, namespace)
+	}
+	if (allowed.List == nil && allowed.Selector == nil) || slices.Contains(allowed.List, namespace) {
+		return nil
+	}
+	// Unlike elsewhere in Kubernetes, an empty selector matches nothing.
+	if s := allowed.Selector; s != nil && len(s.MatchLabels)+len(s.MatchExpressions) > 0 {
+		selector, err := metav1.LabelSelectorAsSelector(s)
+		if err != nil {
+			return invalid(key, "spec.allowedNamespaces.selector is not a valid label selector; correct its keys, operators and values")
+		}
+		object := &corev1.Namespace{}
+		if err := reader.Get(ctx, client.ObjectKey{Name: namespace}, object); err != nil {
+			return fmt.Errorf("reading the labels of namespace %s: %w", namespace, err)
+		}
+		if selector.Matches(labels.Set(object.Labels)) {
+			return nil
+		}
+	}
+	return azure.Stalled(infrav1.NamespaceNotAllowedByIdentityReason,
+		"AzureClusterIdentity %s does not allow namespace %s; add it to the identity's spec.allowedNamespaces, or use another identity", key, namespace)
+}
+
+// checkScopes enforces allowedScopes.
+func checkScopes(identity *infrav1.AzureClusterIdentity, cp *infrav1.AzureManagedControlPlane, subscriptionID string) error {
+	if identity.Spec.AllowedScopes == nil {
+		return nil
+	}
+	var allowed []string
+	for _, scope := range identity.Spec.AllowedScopes {
+		if !strings.EqualFold(scope.SubscriptionID, subscriptionID) {
+			continue
+		}
+		if len(scope.ResourceGroups) == 0 {
+			return nil
+		}
+		allowed = append(allowed, scope.ResourceGroups...)
+	}
+	key := client.ObjectKeyFromObject(identity)
+	if allowed == nil {
+		return azure.Stalled(infrav1.ScopeNotAllowedByIdentityReason,
+			"AzureClusterIdentity %s does not allow subscription %.100q; add it to the identity's spec.allowedScopes, or use another identity", key, subscriptionID)
+	}
+	for _, group := range writtenGroups(cp) {
+		if !slices.ContainsFunc(allowed, func(name string) bool { return strings.EqualFold(name, group.name) }) {
+			return azure.Stalled(infrav1.ScopeNotAllowedByIdentityReason,
+				"AzureClusterIdentity %s does not allow resource group %.100q (from %s); add it to the identity's spec.allowedScopes, or use another identity",
+				key, group.name, group.field)
+		}
+	}
+	return nil
+}
+
+// namedGroup is a resource group and the field that names it.
+type namedGroup struct{ name, field string }
+
+// writtenGroups lists the resource groups that the control plane would change.
+func writtenGroups(cp *infrav1.AzureManagedControlPlane) []namedGroup {
+	spec := &cp.Spec
+	groups := []namedGroup{{spec.ResourceGroupName, "spec.resourceGroupName"}}
+	if name := spec.VirtualNetwork.ResourceGroup; name != "" {
+		groups = append(groups, namedGroup{name, "spec.virtualNetwork.resourceGroup"})
+	}
+	if spec.FleetsMember != nil {
+		groups = append(groups, namedGroup{spec.FleetsMember.ManagerResourceGroup, "spec.fleetsMember.managerResourceGroup"})
+	}
+	nodes := namedGroup{spec.NodeResourceGroupName, "spec.nodeResourceGroupName"}
+	if patched := asopatch.NodeResourceGroup(nodes.name, spec.ASOManagedClusterPatches); patched != nodes.name {
+		nodes = namedGroup{patched, "spec.asoManagedClusterPatches"}
+	}
+	if !isDefaultNodeGroup(cp, nodes.name) {
+		groups = append(groups, nodes)
+	}
+	return groups
+}
+
+func isDefaultNodeGroup(cp *infrav1.AzureManagedControlPlane, name string) bool {
+	// West Europe and westeurope are one location, and no group's name has a space.
+	standard := fmt.Sprintf("MC_%s_%s_%s", cp.Spec.ResourceGroupName, cp.Name, cp.Spec.Location)
+	return name == "" || strings.EqualFold(strings.ReplaceAll(name, " ", ""), strings.ReplaceAll(standard, " ", ""))
+}

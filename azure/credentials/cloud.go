@@ -1,0 +1,62 @@
+package credentials
+
+import (
+	"cmp"
+	"strings"
+
+	_ "github.com/Azure/azure-sdk-for-go/sdk/azcore/arm/runtime" // Fills in each cloud's Resource Manager endpoint.
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/azure"
+)
+
+const (
+	publicCloud       = "AzurePublicCloud"
+	usGovernmentCloud = "AzureUSGovernmentCloud"
+	chinaCloud        = "AzureChinaCloud"
+	germanCloud       = "AzureGermanCloud"
+
+	cloudChoices = publicCloud + ", " + usGovernmentCloud + " or " + chinaCloud
+)
+
+// cloudTypes maps userAssignedIdentityCredentialsCloudType to azureEnvironment.
+var cloudTypes = map[string]string{"public": publicCloud, "usgovernment": usGovernmentCloud, "china": chinaCloud}
+
+func (c *Cache) cloudFor(cp *infrav1.AzureManagedControlPlane, identity *infrav1.AzureClusterIdentity) (cloud.Configuration, error) {
+	if c.opts.CustomCloud != nil {
+		return *c.opts.CustomCloud, nil
+	}
+	name := cmp.Or(cp.Spec.AzureEnvironment, publicCloud)
+	config, err := NamedCloud(name)
+	if err != nil {
+		return cloud.Configuration{}, err
+	}
+	// A credential that is declared to be of one cloud is not shown to another.
+	own := cloudTypes[strings.ToLower(identity.Spec.UserAssignedIdentityCredentialsCloudType)]
+	if own != "" && !strings.EqualFold(own, name) {
+		return cloud.Configuration{}, invalid(client.ObjectKeyFromObject(identity),
+			"spec.userAssignedIdentityCredentialsCloudType puts it in %s, but the cluster is in %s; correct that field, or use an identity of the cluster's cloud", own, name)
+	}
+	return config, nil
+}
+
+// NamedCloud returns the endpoints of a value of spec.azureEnvironment.
+func NamedCloud(name string) (cloud.Configuration, error) {
+	switch {
+	case strings.EqualFold(name, publicCloud):
+		return cloud.AzurePublic, nil
+	case strings.EqualFold(name, usGovernmentCloud):
+		return cloud.AzureGovernment, nil
+	case strings.EqualFold(name, chinaCloud):
+		return cloud.AzureChina, nil
+	case strings.EqualFold(name, germanCloud):
+		return cloud.Configuration{}, azure.Stalled(infrav1.InvalidSpecReason,
+			"spec.azureEnvironment is %s, which Microsoft has closed; create the cluster in a German region of %s", germanCloud, publicCloud)
+	default:
+		return cloud.Configuration{}, azure.Stalled(infrav1.InvalidSpecReason,
+			"spec.azureEnvironment %.100q is not a known cloud; use %s, or give the manager the endpoints with --azure-authority-host and --azure-resource-manager-endpoint",
+			name, cloudChoices)
+	}
+}

@@ -1,0 +1,174 @@
+package drift
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+)
+
+// Difference is one field in which Azure departs from what is declared.
+type Difference struct {
+	// Pointer identifies the field; it is the form that Comparison.Declared lists.
+	Pointer string
+	// Want is nil where a field is to be removed, and Have where Azure lacks it.
+	Want, Have any
+	// Removed is set for a field that is no longer declared.
+	Removed bool
+	// Optional is set for such a field where no way to clear it is known, so that Azure may well keep it.
+	Optional bool
+	// Fixed is set where Azure cannot change the field.
+	Fixed bool
+	// Secret is set where Azure cannot be relied on to show the field, so that only a record of what was sent can tell.
+	Secret bool
+
+	field field
+}
+
+// IsUpgrade reports whether the field is a version.
+func (d Difference) IsUpgrade() bool { return d.field.rule.AtLeast != "" }
+
+// Field names the field for people.
+func (d Difference) Field() string { return strings.Join(d.field.path, ".") }
+
+// Is reports whether this is the field at a path.
+func (d Difference) Is(path ...string) bool {
+	return slices.EqualFunc(d.field.path, path, strings.EqualFold)
+}
+
+// String shows the change with secret values left out.
+func (d Difference) String() string {
+	if d.Sensitive() {
+		return d.Field() + ": (redacted)"
+	}
+	return d.Field() + ": " + show(d.Have) + " -> " + show(d.Want)
+}
+
+// Sensitive reports whether the values must not be shown.
+func (d Difference) Sensitive() bool { return d.field.rule.Secret || d.field.rule.Sensitive }
+
+func show(value any) string {
+	if value == nil {
+		return "(none)"
+	}
+	text, _ := json.Marshal(value) // It was decoded from JSON.
+	return string(text)
+}
+
+// shortestSensitive keeps settings such as "true" from being blanked out of every message.
+const shortestSensitive = 8
+
+// Comparison is the result of Compare.
+type Comparison struct {
+	// Differences are in a stable order. Every declared Secret or Unechoed field is among them, since Azure cannot confirm one.
+	Differences []Difference
+	// Declared lists the fields that would have to be cleared if they left the spec.
+	Declared []string
+	// Secrets lists the declared values that must not be shown.
+	Secrets []string
+
+	rules    Rules
+	observed Document
+	// carried are declared fields that go with an update although they do not cause one.
+	carried []field
+}
+
+// Compare finds where observed departs from desired. applied is the Declared list of earlier comparisons.
+func Compare(rules Rules, desired, observed Document, applied []string) Comparison {
+	c := Comparison{rules: rules, observed: observed}
+	seen := map[string]bool{}
+	declared, confidential := rules.declared(desired, nil), rules.confidential(applied)
+	for _, f := range declared {
+		seen[f.identity()] = true
+		if text, _ := f.value.(string); text != "" && (f.rule.Secret || f.rule.Confidential || f.rule.Sensitive && len(text) >= shortestSensitive) {
+			c.Secrets = append(c.Secrets, text)
+		}
+		if !rules.heeded(desired, f.path) {
+			continue
+		}
+		hidden := f.hidden() || f.unconfirmed(observed)
+		satisfied := !hidden && rules.satisfied(f, observed)
+		if satisfied || f.rule.Unechoed || f.rule.Confidential {
+			c.carried = append(c.carried, f)
+		}
+		if !satisfied {
+			f = f.succeeding(confidential)
+			c.Differences = append(c.Differences, Difference{
+				Pointer: f.pointer(), Want: f.value, Have: f.in(observed), Fixed: f.rule.Fixed, Secret: hidden, field: f,
+			})
+		}
+		if f.clearable() || f.rule.Confidential {
+			c.Declared = append(c.Declared, f.recorded())
+		}
+	}
+	for _, pointer := range applied {
+		f := rules.parse(pointer).succeeding(confidential)
+		if seen[f.identity()] || !f.clearable() || !rules.heeded(desired, f.path) || slices.ContainsFunc(declared, f.nests) {
+			continue
+		}
+		seen[f.identity()] = true
+		if difference, ok := rules.removal(f, observed); ok {
+			c.Differences = append(c.Differences, difference)
+		}
+	}
+	return c
+}
+
+func (f field) hidden() bool { return f.rule.Secret || f.rule.Unechoed }
+
+func (f field) clearable() bool {
+	return !f.rule.Fixed && !f.rule.Keep && !f.rule.ReadOnly && !f.hidden() && !f.rule.Omit && f.rule.AtLeast == ""
+}
+
+// removal returns what it takes to clear a field that is no longer declared, if anything.
+func (r Rules) removal(f field, observed Document) (Difference, bool) {
+	have := f.in(observed)
+	difference := Difference{Pointer: f.recorded(), Have: have, Removed: true, field: f}
+	switch _, isList := have.([]any); {
+	case have == nil:
+		return difference, false
+	case f.parent.Entries || f.parent.Elements != nil:
+		return difference, true
+	case f.rule.Reset != nil:
+		difference.Want = f.rule.Reset
+		return difference, !r.equal(f.path, f.rule.Reset, have)
+	case isList:
+		difference.Want = []any{}
+	default:
+		difference.Optional = true
+	}
+	return difference, !isZero(have)
+}
+
+// Update returns the observed resource with the given differences put right and all else as Azure has it.
+func (c Comparison) Update(differences []Difference) Document {
+	update := Merge(c.observed, nil)
+	for pattern, rule := range c.rules {
+		if rule.Omit {
+			Delete(update, strings.Split(pattern, ".")...)
+		}
+	}
+	for _, f := range c.carried {
+		// A declared false or 0 that Azure merely leaves out can matter to the change beside it.
+		if !f.rule.Fixed && f.rule.AtLeast == "" && f.in(update) == nil {
+			f.set(update, clone(f.value))
+		}
+	}
+	// Removals go first, so that none takes away what a declared field has just put in the same place.
+	for _, removed := range []bool{true, false} {
+		for _, difference := range differences {
+			if difference.Removed == removed {
+				difference.field.set(update, clone(difference.Want))
+			}
+		}
+	}
+	return update
+}
+
+// Fields names the fields of some differences.
+func Fields(differences []Difference) []string {
+	names := make([]string, len(differences))
+	for i, difference := range differences {
+		names[i] = difference.Field()
+	}
+	return slices.Compact(names)
+}

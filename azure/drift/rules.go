@@ -1,0 +1,135 @@
+// Package drift compares what the user declared with what Azure has, and builds the update. All of it is pure.
+package drift
+
+import "strings"
+
+// Document is an ARM body as decoded JSON.
+type Document = map[string]any
+
+// Rule says how a field differs from the default treatment, which is this: a declared value must be in Azure; single
+// words and ARM ids compare in any letter case; lists compare as sets; absent equals empty, false and zero; and a field
+// that is no longer declared is left out of one update, so that Azure may reset it.
+type Rule struct {
+	// Entries marks a free-form map, each key of which is declared and removed by itself. Its values are Text.
+	Entries bool
+	// ExactKeys makes the keys of such a map case-sensitive.
+	ExactKeys bool
+	// Elements marks a list whose elements are declared and removed by themselves, and names an element.
+	Elements func(element any) string
+	// Whole marks an object that is one value: Azure must have each declared key, and an update replaces all of them.
+	Whole bool
+	// Text makes letter case matter.
+	Text bool
+	// Caseless makes it not matter, for a value that is more than one word.
+	Caseless bool
+	// Location compares regions, which Azure also accepts with spaces.
+	Location bool
+	// AtLeast marks a version that Azure may be ahead of, and names the sibling that holds the version in use.
+	AtLeast string
+	// Implied is the value that Azure means when it leaves the field out.
+	Implied any
+	// ZeroIsUnset marks a field for which 0 or an empty list asks for Azure's default.
+	ZeroIsUnset bool
+	// When says, from the declared object around the field, whether Azure heeds the field and all below it.
+	// One that it does not is sent at creation only, and is neither compared nor cleared.
+	When func(siblings Document) bool
+
+	// Fixed marks a field, with all below it, that Azure cannot change: a difference is reported and never sent.
+	Fixed bool
+	// ReadOnly marks a field that is never compared.
+	ReadOnly bool
+	// Omit leaves the field out of an update unless it is declared, because echoing it could undo someone's change.
+	Omit bool
+	// Secret marks a value that Azure never returns. It is compared with the digest of what was last sent.
+	Secret bool
+	// Unechoed marks a value that Azure may not return. It is compared like a Secret, but goes with every update.
+	Unechoed bool
+	// Sensitive keeps values, of this field and all below it, out of logs.
+	Sensitive bool
+	// Confidential marks a value from a Secret, which Azure may or may not return. While it does, the value is compared
+	// like any other, and otherwise as an Unechoed one.
+	Confidential bool
+
+	// Reset is sent when the field is no longer declared.
+	Reset any
+	// Keep leaves the field, with all below it, as it is when it is no longer declared.
+	Keep bool
+}
+
+// Rules holds the rules of one resource type by dotted path. A * stands for any one key.
+type Rules map[string]Rule
+
+// envelope is what ARM itself sets on a resource of any type.
+var envelope = []string{"id", "name", "type", "etag", "systemData", "properties.provisioningState"}
+
+// At returns the rule of a path, with what it inherits from the rules above it.
+func (r Rules) At(path []string) Rule {
+	var own, above Rule
+	for _, pattern := range envelope {
+		if _, _, ok := match(pattern, path); ok {
+			return Rule{ReadOnly: true}
+		}
+	}
+	ownWildcards := len(path) + 1
+	for pattern, rule := range r {
+		depth, wildcards, ok := match(pattern, path)
+		switch {
+		case !ok:
+		case depth < len(path):
+			above.inherit(rule)
+		case wildcards < ownWildcards:
+			own, ownWildcards = rule, wildcards
+		}
+	}
+	own.inherit(above)
+	return own
+}
+
+// heeded reports whether a path passes every When on the way to it.
+func (r Rules) heeded(desired Document, path []string) bool {
+	for pattern, rule := range r {
+		if rule.When == nil {
+			continue
+		}
+		if depth, _, ok := match(pattern, path); ok {
+			if siblings, _ := Get(desired, path[:depth-1]...).(Document); !rule.When(siblings) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (r *Rule) inherit(parent Rule) {
+	r.Fixed = r.Fixed || parent.Fixed
+	r.Keep = r.Keep || parent.Keep
+	r.ReadOnly = r.ReadOnly || parent.ReadOnly
+	r.Secret = r.Secret || parent.Secret
+	r.Sensitive = r.Sensitive || parent.Sensitive
+	r.Text = r.Text || parent.Text || parent.Entries
+}
+
+// match reports whether pattern is path or one of its ancestors. Each field is held against each rule, so a key's
+// length rules most patterns out before any letters are compared.
+func match(pattern string, path []string) (depth, wildcards int, ok bool) {
+	for depth, key := range path {
+		wild := strings.HasPrefix(pattern, "*")
+		end := len(key)
+		if wild {
+			end = 1
+		}
+		switch {
+		case end > len(pattern) || end < len(pattern) && pattern[end] != '.':
+			return 0, 0, false
+		case wild:
+			wildcards++
+		case pattern[:end] != key && !strings.EqualFold(pattern[:end], key) || strings.IndexByte(key, '.') >= 0:
+			return 0, 0, false
+		}
+		if end == len(pattern) {
+			return depth + 1, wildcards, true
+		}
+		pattern = pattern[end+1:]
+	}
+	return 0, 0, false
+}

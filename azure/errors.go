@@ -1,0 +1,132 @@
+package azure
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+)
+
+// ErrorBody is what Azure says about a refusal or a failed operation.
+type ErrorBody struct {
+	Code    string      `json:"code"`
+	Message string      `json:"message"`
+	Details []ErrorBody `json:"details"`
+}
+
+func (b ErrorBody) String() string {
+	parts := []string{strings.Trim(b.Code+": "+strings.Join(strings.Fields(b.Message), " "), ":. ")}
+	for _, detail := range b.Details {
+		parts = append(parts, detail.String())
+	}
+	return strings.Join(parts, "; ")
+}
+
+// parseErrorBody reads both shapes: ARM wraps the error in "error", and AKS does not.
+func parseErrorBody(body []byte) ErrorBody {
+	var both struct {
+		ErrorBody
+		Wrapped *ErrorBody `json:"error"`
+	}
+	// Whatever could be read is worth showing, so a member of the wrong type is no reason to stop.
+	_ = json.Unmarshal(body, &both)
+	if both.Wrapped != nil {
+		return *both.Wrapped
+	}
+	return both.ErrorBody
+}
+
+// ResponseError is an answer from Azure other than success.
+// It unwraps to a WaitingError or a StalledError where its class is one of those.
+type ResponseError struct {
+	Method        string
+	ID            ID
+	Status        int
+	Body          ErrorBody
+	RetryAfter    time.Duration
+	CorrelationID string
+}
+
+func (e *ResponseError) Error() string {
+	text := fmt.Sprintf("Azure answered %s %s with %d %s", e.Method, e.ID.Short(), e.Status, cmp.Or(e.Body.String(), http.StatusText(e.Status)))
+	if remedy := classify(e).remedy; remedy != "" {
+		text += ". " + remedy
+	}
+	return text
+}
+
+func (e *ResponseError) Unwrap() error {
+	switch class := classify(e); class.outcome {
+	case waits:
+		return &WaitingError{Reason: class.reason, Message: e.Error(), After: e.RetryAfter}
+	case stalls:
+		return &StalledError{Reason: class.reason, Message: e.Error()}
+	default:
+		return nil
+	}
+}
+
+// IsAbsent reports whether Azure has said that the resource does not exist.
+func IsAbsent(err error) bool {
+	response, ok := errors.AsType[*ResponseError](err)
+	// A 404 with no code comes from something in between, such as a proxy.
+	return ok && classify(response).outcome == absent && response.Body.Code != ""
+}
+
+type outcome int
+
+const (
+	retries outcome = iota
+	waits
+	stalls
+	absent
+)
+
+type errorClass struct {
+	// status and code (a part of it, in any letter case) select the class; the zero value of either matches all.
+	status int
+	code   string
+
+	outcome outcome
+	reason  string
+	remedy  string
+}
+
+// errorClasses is searched in order. What matches no row is retried with back-off.
+var errorClasses = []errorClass{
+	{0, "AnotherOperation", waits, infrav1.AzureBusyReason, ""},
+	{0, "ReferencedResourceNotProvisioned", waits, infrav1.AzureBusyReason, ""},
+	{http.StatusTooManyRequests, "", waits, infrav1.ThrottledReason, ""},
+	{0, "Quota", stalls, infrav1.QuotaExceededReason, "Ask Azure for more quota, or ask for less in the spec"},
+	{0, "MissingSubscriptionRegistration", stalls, infrav1.RejectedByAzureReason, "Register that resource provider with 'az provider register'"},
+	{0, "SubscriptionNotFound", stalls, infrav1.AuthorizationFailedReason, "Check spec.subscriptionID, and that the identity's tenant holds it"},
+	{0, "RequestDisallowedByPolicy", stalls, infrav1.RejectedByAzureReason, "Make the spec comply with that policy, or get an exemption"},
+	{0, "ScopeLocked", stalls, infrav1.RejectedByAzureReason, "Remove the resource lock in Azure"},
+	{0, "NodePoolMcVersionIncompatible", stalls, infrav1.VersionSkewReason, "Bring the pool's version within three minors below the control plane's"},
+	{http.StatusUnauthorized, "", stalls, infrav1.AuthenticationFailedReason, "Check the tenant and client of the AzureClusterIdentity"},
+	{http.StatusForbidden, "", stalls, infrav1.AuthorizationFailedReason, "Give the identity a role that allows this"},
+	// These say that the request was not understood, and nothing about the resource.
+	{http.StatusNotFound, "InvalidResource", stalls, infrav1.RejectedByAzureReason, "Check that this cloud offers that resource type and API version"},
+	{http.StatusNotFound, "ApiVersion", stalls, infrav1.RejectedByAzureReason, "Check that this cloud offers that resource type and API version"},
+	{http.StatusNotFound, "NoRegisteredProvider", stalls, infrav1.RejectedByAzureReason, "Check that this cloud offers that resource type and API version"},
+	{http.StatusNotFound, "", absent, "", ""},
+	{http.StatusConflict, "", waits, infrav1.AzureBusyReason, ""},
+	{http.StatusPreconditionFailed, "", waits, infrav1.AzureBusyReason, ""},
+	{http.StatusBadRequest, "", stalls, infrav1.RejectedByAzureReason, "Correct what Azure names, in the spec or in Azure"},
+	{http.StatusUnprocessableEntity, "", stalls, infrav1.RejectedByAzureReason, "Correct what Azure names, in the spec or in Azure"},
+}
+
+func classify(e *ResponseError) errorClass {
+	code := strings.ToLower(e.Body.Code)
+	for _, class := range errorClasses {
+		if (class.status == 0 || class.status == e.Status) && strings.Contains(code, strings.ToLower(class.code)) {
+			return class
+		}
+	}
+	return errorClass{}
+}

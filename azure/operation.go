@@ -1,0 +1,61 @@
+package azure
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strings"
+)
+
+// State is the provisioningState of a resource or the status of an operation. Azure keeps inventing running states,
+// so only the three final ones are named.
+type State string
+
+// The states in which no operation runs.
+const (
+	Succeeded State = "Succeeded"
+	Failed    State = "Failed"
+	Canceled  State = "Canceled"
+)
+
+// StateOf reads a provisioningState. By ARM's convention, a resource that shows none has Succeeded.
+func StateOf(text *string) State {
+	if text == nil || *text == "" {
+		return Succeeded
+	}
+	for _, final := range []State{Succeeded, Failed, Canceled} {
+		if strings.EqualFold(*text, string(final)) {
+			return final
+		}
+	}
+	return State(*text)
+}
+
+// Running reports whether an operation is under way.
+func (s State) Running() bool { return s != Succeeded && s != Failed && s != Canceled }
+
+// Deleting reports whether that operation is a deletion. Fleet members call it Leaving.
+func (s State) Deleting() bool {
+	return strings.EqualFold(string(s), "Deleting") || strings.EqualFold(string(s), "Leaving")
+}
+
+// FailureOf asks an operation's URL why it failed. It returns "" where Azure does not say, or no longer does.
+func (c *Client) FailureOf(ctx context.Context, about ID, operation string) string {
+	if operation == "" {
+		return ""
+	}
+	response, err := c.follow(ctx, Request{ID: about, polls: true, urgent: true}, operation)
+	if refusal, ok := errors.AsType[*ResponseError](err); ok && (refusal.Status == http.StatusBadRequest || refusal.Status == http.StatusConflict) {
+		return refusal.Body.String() // A Location URL answers with the operation's own error.
+	}
+	var status struct {
+		Status string    `json:"status"`
+		Error  ErrorBody `json:"error"`
+	}
+	// Operations that are running or have Succeeded sometimes carry an error too.
+	if err != nil || json.Unmarshal(response.Body, &status) != nil || StateOf(&status.Status) == Succeeded || StateOf(&status.Status).Running() {
+		return ""
+	}
+	return c.Conceal(status.Error).String()
+}

@@ -1,0 +1,195 @@
+// Package agentpools manages a cluster's node pools, and finds their virtual machines.
+package agentpools
+
+import (
+	"context"
+	"net/url"
+	"slices"
+	"strings"
+
+	acs "github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v6"
+	"k8s.io/utils/ptr"
+
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/azure"
+	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/azure/services"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/managedclusters"
+	"github.com/capaks/cluster-api-provider-aks/azure/versions"
+)
+
+// Observed is a pool as Azure has it.
+type Observed struct {
+	async.Result[acs.AgentPool]
+	// Autoscaled is set if the spec leaves the count to the AKS autoscaler.
+	Autoscaled bool
+}
+
+// Stopped reports whether the pool is stopped. It needs a Resource.
+func (o Observed) Stopped() bool { return managedclusters.IsStopped(o.Resource.Properties.PowerState) }
+
+// Declare records a pool's fields before its cluster exists, so that one removed during creation is cleared afterwards.
+func Declare(ctx context.Context, c async.Client, cluster services.Cluster, pool Pool) error {
+	desired, _, err := bodies(cluster, pool)
+	if err != nil {
+		return err
+	}
+	return async.Declare(ctx, c, async.Spec[acs.AgentPool]{ID: pool.ID(cluster), Rules: rulesOf(pool), Desired: desired})
+}
+
+// Reconcile makes a pool match its spec, and returns it as Azure has it. parent is its cluster, which must exist.
+func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster, parent managedclusters.Observed, pool Pool) (Observed, error) {
+	s := spec(cluster, parent, pool)
+	var err error
+	if s.Desired, s.Initial, err = bodies(cluster, pool); err != nil {
+		result, _ := async.Get(ctx, c, s)
+		return Observed{Result: result, Autoscaled: pool.Object.Spec.Scaling != nil}, err
+	}
+	s.Fixed = fixedFields(s.Rules, s.Desired)
+	version := drift.Text(s.Desired, "properties", "orchestratorVersion")
+	s.Defer = func(_ *acs.AgentPool, difference drift.Difference) error {
+		if difference.Is("properties", "orchestratorVersion") {
+			return checkVersion(cluster, parent, version)
+		}
+		if difference.Is("properties", "mode") && difference.Want == string(infrav1.NodePoolModeUser) {
+			return checkOtherSystemPool(parent, pool)
+		}
+		return nil
+	}
+	s.Prepare = func(ctx context.Context, existing async.Result[acs.AgentPool], body drift.Document, freshness azure.Freshness) error {
+		parent, err := writableParent(ctx, c, cluster, parent, freshness)
+		if err != nil {
+			return err
+		}
+		if existing.Absent {
+			return prepareCreate(cluster, parent, body)
+		}
+		return prepareUpdate(Observed{Result: existing}, body)
+	}
+	result, err := async.CreateResource(ctx, c, s)
+	return Observed{Result: result, Autoscaled: autoscales(s.Desired)}, err
+}
+
+// Delete deletes a pool of an existing cluster. AKS drains it first, within the limits of PodDisruptionBudgets.
+func Delete(ctx context.Context, c async.Client, cluster services.Cluster, parent managedclusters.Observed, pool Pool) error {
+	s := spec(cluster, parent, pool)
+	s.Prepare = func(ctx context.Context, existing async.Result[acs.AgentPool], _ drift.Document, freshness azure.Freshness) error {
+		parent, err := writableParent(ctx, c, cluster, parent, freshness)
+		if err == nil && ptr.Deref(existing.Resource.Properties.Mode, "") == acs.AgentPoolModeSystem {
+			return checkOtherSystemPool(parent, pool)
+		}
+		return err
+	}
+	var parameters url.Values
+	if pool.Object.Annotations[infrav1.IgnoreDisruptionBudgetsAnnotation] == "true" {
+		parameters = url.Values{"ignore-pod-disruption-budget": {"true"}}
+	}
+	_, err := async.DeleteResource(ctx, c, s, parameters)
+	return err
+}
+
+func spec(cluster services.Cluster, parent managedclusters.Observed, pool Pool) async.Spec[acs.AgentPool] {
+	s := async.Spec[acs.AgentPool]{ID: pool.ID(cluster), APIVersion: pool.apiVersion(cluster), Rules: rulesOf(pool), Freshness: azure.Recent, AKS: true}
+	// A pool's own GET draws on a budget that the whole subscription shares; its cluster's does not. But that shows
+	// only the fields of the cluster's API version.
+	if s.APIVersion == cluster.APIVersion() {
+		s.Embedded = func() drift.Document {
+			if profile := parent.Profile(pool.Name()); profile != nil {
+				return drift.Document{"properties": profile}
+			}
+			return nil
+		}
+	}
+	return s
+}
+
+// writableParent returns the cluster if it can take a write to a pool now.
+func writableParent(ctx context.Context, c async.Client, cluster services.Cluster, parent managedclusters.Observed, freshness azure.Freshness) (managedclusters.Observed, error) {
+	if freshness == azure.Fresh {
+		var err error
+		if parent, err = managedclusters.Get(ctx, c, cluster, freshness); err != nil {
+			return parent, err
+		}
+	}
+	switch {
+	case parent.Absent:
+		return parent, azure.Waiting(infrav1.WaitingForControlPlaneReason, "The AKS cluster does not exist")
+	case parent.State.Running():
+		return parent, azure.Waiting(infrav1.WaitingForControlPlaneReason, "The pool is changed once the cluster is no longer %s", parent.State)
+	case parent.Stopped():
+		return parent, managedclusters.ErrStopped
+	// A control plane that only observes never claims its cluster, and a pool may be managed all the same.
+	case !cluster.Owns(parent.Resource.Tags) && !c.PlanOnly && cluster.ControlPlane.Spec.ManagementPolicy != infrav1.ManagementPolicyObserve:
+		return parent, azure.Waiting(infrav1.WaitingForControlPlaneReason, "The pool is changed once the control plane has claimed the cluster")
+	}
+	return parent, nil
+}
+
+func prepareCreate(cluster services.Cluster, parent managedclusters.Observed, body drift.Document) error {
+	version := drift.Text(body, "properties", "orchestratorVersion")
+	if version == "" {
+		return nil
+	}
+	// The version in the spec may have been withdrawn since auto-upgrade left it behind.
+	if parent.AutoUpgrades() {
+		version = versions.NoDowngrade(version, parent.Version())
+		drift.Set(body, version, "properties", "orchestratorVersion")
+	}
+	// A cluster whose creation failed over its System pool reaches no version until that pool has been replaced.
+	if parent.State == azure.Failed && versions.Same(parent.Version(), version) && !slices.ContainsFunc(parent.Pools(), func(other *acs.ManagedClusterAgentPoolProfile) bool {
+		return !versions.Reaches(managedclusters.PoolVersion(other), version)
+	}) {
+		return nil
+	}
+	return checkVersion(cluster, parent, version)
+}
+
+func prepareUpdate(existing Observed, body drift.Document) error {
+	if existing.Stopped() {
+		return azure.Waiting(infrav1.StoppedReason, "The pool is stopped; changes wait until it is started")
+	}
+	if version := drift.Text(body, "properties", "orchestratorVersion"); version != "" {
+		current := ptr.Deref(existing.Resource.Properties.CurrentOrchestratorVersion, "")
+		drift.Set(body, versions.NoDowngrade(version, current), "properties", "orchestratorVersion")
+	}
+	if !autoscales(body) {
+		drift.Delete(body, "properties", "minCount")
+		drift.Delete(body, "properties", "maxCount")
+	}
+	return nil
+}
+
+// checkVersion returns why a pool cannot have a version yet.
+func checkVersion(cluster services.Cluster, parent managedclusters.Observed, version string) error {
+	// Azure shows the control plane's target at once. It counts once the operation has succeeded, or a pool runs it.
+	reached := versions.Reaches(parent.Version(), version) && (parent.State == azure.Succeeded ||
+		slices.ContainsFunc(parent.Pools(), func(other *acs.ManagedClusterAgentPoolProfile) bool {
+			return azure.StateOf(other.ProvisioningState) == azure.Succeeded && versions.Reaches(managedclusters.PoolVersion(other), version)
+		}))
+	declared := cluster.ControlPlane.Spec.Version
+	switch {
+	case versions.MinorsAhead(parent.Version(), version) > managedclusters.MaxSkew:
+		return azure.Stalled(infrav1.VersionSkewReason, "The MachinePool's version %s is more than %d minor versions behind the control plane's %s. Raise it",
+			version, managedclusters.MaxSkew, parent.Version())
+	case reached:
+		return nil
+	case versions.Reaches(declared, version) || versions.Reaches(parent.Version(), version) || !versions.Reaches(parent.Version(), declared) && versions.Same(declared, version):
+		return azure.Waiting(infrav1.WaitingForControlPlaneReason, "The pool moves to %s once the control plane has reached it", version)
+	default:
+		return azure.Stalled(infrav1.VersionSkewReason,
+			"The MachinePool's version %s is newer than the control plane's %s. Raise spec.version on the control plane, or lower the MachinePool's", version, parent.Version())
+	}
+}
+
+// checkOtherSystemPool returns an error unless the cluster has a working System pool besides this one.
+func checkOtherSystemPool(parent managedclusters.Observed, pool Pool) error {
+	for _, other := range parent.Pools() {
+		if !strings.EqualFold(*other.Name, pool.Name()) && ptr.Deref(other.Mode, "") == acs.AgentPoolModeSystem &&
+			azure.StateOf(other.ProvisioningState) == azure.Succeeded {
+			return nil
+		}
+	}
+	return azure.Stalled(infrav1.LastSystemPoolReason,
+		"AKS needs one System pool, and %s is the last that is ready. Add another System pool or delete the Cluster, and this goes on by itself", pool.Name())
+}

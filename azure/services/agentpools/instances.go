@@ -1,0 +1,164 @@
+package agentpools
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"net/url"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	acs "github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v6"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/azure"
+	"github.com/capaks/cluster-api-provider-aks/azure/services"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/managedclusters"
+)
+
+const computeAPIVersion = "2024-11-01"
+
+type scaleSet struct {
+	Name string `json:"name"`
+	Tags struct {
+		PoolName string `json:"aks-managed-poolName"`
+		// Older clusters have only this one.
+		OldPoolName string `json:"poolName"`
+	} `json:"tags"`
+}
+
+type virtualMachine struct {
+	ID         string `json:"id"`
+	Properties struct {
+		InstanceView struct {
+			Statuses []status `json:"statuses,omitempty"`
+		} `json:"instanceView,omitzero"`
+	} `json:"properties,omitzero"`
+}
+
+type status struct {
+	Code string `json:"code"`
+}
+
+// ProviderIDs returns the sorted provider IDs of a pool's machines. Cluster API deletes the Nodes that are missing from
+// that list, so one that may be incomplete is never returned in place of known, the list so far, if it lacks any of it.
+// The list is good beside an error, which then says why it is not the whole. recheck is told when to ask again, if the
+// list disagrees with the pool's count or its Nodes.
+func ProviderIDs(ctx context.Context, c async.Client, cluster services.Cluster, parent managedclusters.Observed, pool Pool, observed Observed, recheck func(time.Time)) ([]string, error) {
+	known := pool.Object.Spec.ProviderIDList
+	properties := observed.Resource.Properties
+	count := int(ptr.Deref(properties.Count, 0))
+	nodeGroup := azure.GroupID(cluster.Subscription(), ptr.Deref(parent.Resource.Properties.NodeResourceGroup, ""))
+	query := azure.Query{APIVersion: computeAPIVersion, Revision: fmt.Sprint(
+		ptr.Deref(parent.Resource.Properties.ResourceUID, ""), observed.State, count, ptr.Deref(properties.ETag, ""),
+		ptr.Deref(properties.CurrentOrchestratorVersion, ""), ptr.Deref(properties.NodeImageVersion, ""),
+	)}
+	if ptr.Deref(properties.ScaleDownMode, "") == acs.ScaleDownModeDeallocate {
+		query.Parameters = url.Values{"$expand": {"instanceView"}}
+	}
+	nodes := pool.MachinePool.Status.NodeRefs
+	// Having no Node at all is no evidence of a change: Cluster API may be unable to reach the cluster.
+	if query.Doubt = doubt(nodes, known); len(nodes) > 0 {
+		query.Recheck = recheck
+	}
+	if observed.State.Running() {
+		query.Freshness = azure.Recent
+	}
+
+	ids, err := listProviderIDs(ctx, c, nodeGroup, pool.Name(), query)
+	short := func() bool { return len(ids) < count || properties.Count == nil && len(ids) == 0 }
+	if err == nil && short() && query.Freshness == azure.Lasting {
+		query.Freshness = azure.Recent
+		ids, err = listProviderIDs(ctx, c, nodeGroup, pool.Name(), query)
+	} else if err == nil && properties.Count != nil && len(ids) > count && query.Freshness == azure.Lasting {
+		// A machine that is on its way out changes nothing on its pool when it has gone.
+		query.Doubt, query.Recheck = cmp.Or(query.Doubt, "too many"), recheck
+		ids, err = listProviderIDs(ctx, c, nodeGroup, pool.Name(), query)
+	}
+	switch {
+	case err != nil:
+		return known, err
+	case !short():
+		return ids, nil
+	}
+	err = azure.Waiting(infrav1.WaitingForNodesReason, "Azure lists %d of the pool's %d machines", len(ids), count)
+	// What is new may be added; nothing is taken away on the word of a short list.
+	ids = append(ids, known...)
+	slices.Sort(ids)
+	return slices.Compact(ids), err
+}
+
+// doubt returns "" if the Nodes that Cluster API has found are those of the provider IDs, and otherwise their names.
+// A machine that AKS replaces changes nothing on its pool, so this is the first sign of it.
+func doubt(nodes []corev1.ObjectReference, ids []string) string {
+	// A Node's name ends in its machine's instance number, as six digits in base 36.
+	const digits = 6
+	var names, found, listed []string
+	for _, node := range nodes {
+		names, found = append(names, node.Name), append(found, strings.ToLower(node.Name[max(0, len(node.Name)-digits):]))
+	}
+	for _, id := range ids {
+		instance, _ := strconv.ParseInt(path.Base(id), 10, 32)
+		listed = append(listed, fmt.Sprintf("%0*s", digits, strconv.FormatInt(instance, 36)))
+	}
+	slices.Sort(found)
+	slices.Sort(listed)
+	if len(ids) > 0 && slices.Equal(found, listed) {
+		return ""
+	}
+	slices.Sort(names)
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(names, " "))))[:16]
+}
+
+func listProviderIDs(ctx context.Context, c async.Client, nodeGroup azure.ID, pool string, query azure.Query) ([]string, error) {
+	compute := nodeGroup.Provider("Microsoft.Compute")
+	sets := azure.Query{ID: compute.Collection("virtualMachineScaleSets"), APIVersion: computeAPIVersion}
+	var ids []string
+	found := false
+	// The scale sets seldom change, and all pools share their list. It is read again only if this pool is not in it.
+	for _, sets.Freshness = range []azure.Freshness{azure.Lasting, azure.Recent} {
+		all, err := azure.List[scaleSet](ctx, c.ARM, sets)
+		if err != nil {
+			return nil, err
+		}
+		for _, set := range all {
+			if !strings.EqualFold(cmp.Or(set.Tags.PoolName, set.Tags.OldPoolName), pool) {
+				continue
+			}
+			query.ID = compute.Child("virtualMachineScaleSets", set.Name).Collection("virtualMachines")
+			machines, err := azure.List[virtualMachine](ctx, c.ARM, query)
+			if azure.IsAbsent(err) {
+				continue
+			} else if err != nil {
+				return nil, err
+			}
+			found = true
+			ids = appendProviderIDs(ids, machines)
+		}
+		if found {
+			break
+		}
+	}
+	slices.Sort(ids)
+	return ids, nil
+}
+
+func appendProviderIDs(ids []string, machines []virtualMachine) []string {
+	for _, machine := range machines {
+		segments := strings.Split(machine.ID, "/")
+		if len(segments) < 5 || slices.Contains(machine.Properties.InstanceView.Statuses, status{"PowerState/deallocated"}) {
+			continue
+		}
+		// Azure's cloud provider lower-cases the resource group and nothing else, and Cluster API compares whole strings.
+		segments[4] = strings.ToLower(segments[4])
+		ids = append(ids, "azure://"+strings.Join(segments, "/"))
+	}
+	return ids
+}

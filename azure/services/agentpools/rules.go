@@ -1,0 +1,73 @@
+package agentpools
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+)
+
+// Rules say how an agent pool is compared and updated.
+var Rules = drift.Rules{
+	"properties.orchestratorVersion": {AtLeast: "currentOrchestratorVersion"},
+	// Echoing a count that someone else scales would race with them, and echoing an image asks for a rollback.
+	"properties.count":            {Omit: true, When: countIsSet},
+	"properties.nodeImageVersion": {Omit: true},
+	"properties.minCount":         {Keep: true, When: countMayVary},
+	"properties.maxCount":         {Keep: true, When: countMayVary},
+
+	"properties.eTag":                       {ReadOnly: true},
+	"properties.status":                     {ReadOnly: true},
+	"properties.currentOrchestratorVersion": {ReadOnly: true},
+	"properties.virtualMachineNodesStatus":  {ReadOnly: true},
+
+	"properties.tags":          {Entries: true},
+	"properties.nodeLabels":    {Entries: true, ExactKeys: true},
+	"properties.nodeTaints":    {Elements: taintName, ExactKeys: true, Text: true},
+	"properties.scaleDownMode": {Reset: "Delete", Implied: "Delete"},
+	"properties.enableFIPS":    {Keep: true},
+	"properties.osSKU":         {Keep: true},
+
+	"properties.upgradeSettings.maxSurge":              {Reset: "10%"},
+	"properties.upgradeSettings.drainTimeoutInMinutes": {Reset: 30.0},
+
+	"properties.scaleSetPriority":       {Fixed: true, Implied: "Regular"},
+	"properties.scaleSetEvictionPolicy": {Fixed: true, Implied: "Delete", When: isSpot},
+	"properties.spotMaxPrice":           {Fixed: true, Implied: -1.0, When: isSpot},
+	"properties.osDiskSizeGB":           {Fixed: true, ZeroIsUnset: true},
+	"properties.availabilityZones":      {Fixed: true, ZeroIsUnset: true},
+	"properties.maxPods":                {Fixed: true, ZeroIsUnset: true},
+
+	"properties.type":                       {Fixed: true},
+	"properties.vmSize":                     {Fixed: true},
+	"properties.osType":                     {Fixed: true},
+	"properties.osDiskType":                 {Fixed: true},
+	"properties.kubeletDiskType":            {Fixed: true},
+	"properties.vnetSubnetID":               {Fixed: true},
+	"properties.podSubnetID":                {Fixed: true},
+	"properties.enableNodePublicIP":         {Fixed: true},
+	"properties.nodePublicIPPrefixID":       {Fixed: true},
+	"properties.enableUltraSSD":             {Fixed: true},
+	"properties.enableEncryptionAtHost":     {Fixed: true},
+	"properties.kubeletConfig":              {Fixed: true},
+	"properties.linuxOSConfig":              {Fixed: true},
+	"properties.hostGroupID":                {Fixed: true},
+	"properties.capacityReservationGroupID": {Fixed: true},
+	"properties.proximityPlacementGroupID":  {Fixed: true},
+}
+
+func countIsSet(pool drift.Document) bool   { return drift.Get(pool, "enableAutoScaling") != true }
+func countMayVary(pool drift.Document) bool { return drift.Get(pool, "enableAutoScaling") != false }
+
+// isSpot matters since Azure drops the price and the eviction policy of any other pool.
+func isSpot(pool drift.Document) bool {
+	return strings.EqualFold(drift.Text(pool, "scaleSetPriority"), "Spot")
+}
+
+// taintName is "key:Effect", since a node has one value for each such pair.
+func taintName(taint any) string {
+	text := fmt.Sprint(taint)
+	pair, effect, _ := strings.Cut(text, ":")
+	key, _, _ := strings.Cut(pair, "=")
+	return key + ":" + effect
+}

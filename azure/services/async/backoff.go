@@ -1,0 +1,124 @@
+package async
+
+import (
+	"cmp"
+	"errors"
+	"sync"
+	"time"
+
+	"k8s.io/utils/clock"
+
+	"github.com/capaks/cluster-api-provider-aks/azure"
+)
+
+// Backoff spaces out the repeats of a write that keeps going wrong, however often its object is woken.
+// It is only memory: a restart costs one more attempt. A different write is never held back.
+type Backoff struct {
+	clock clock.PassiveClock
+	poll  time.Duration
+
+	mu       sync.Mutex
+	setbacks map[string]setback
+}
+
+type setback struct {
+	// attempt identifies the write.
+	attempt string
+	count   int
+	due     time.Time
+	// err is nil once a repeat has been accepted.
+	err error
+}
+
+// NewBackoff returns a Backoff whose delays scale with the polling interval.
+func NewBackoff(clock clock.PassiveClock, poll time.Duration) *Backoff {
+	return &Backoff{clock: clock, poll: poll, setbacks: map[string]setback{}}
+}
+
+// check returns the last error of this attempt while its repeat is not due. known says whether it has one at all.
+func (b *Backoff) check(id azure.ID, attempt string) (known bool, err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	last := b.setbacks[id.Key()]
+	if last.attempt != attempt || last.err == nil {
+		return false, nil
+	}
+	if left := last.due.Sub(b.clock.Now()); left > 0 {
+		return true, &azure.DelayedError{Err: last.err, After: left}
+	}
+	return true, nil
+}
+
+// note records that an attempt went wrong, and returns its error with the time of the repeat.
+func (b *Backoff) note(id azure.ID, attempt string, err error) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for key, old := range b.setbacks {
+		if b.clock.Since(old.due) > 24*time.Hour {
+			delete(b.setbacks, key) // Its object went without a last word.
+		}
+	}
+	last := b.setbacks[id.Key()]
+	if last.attempt != attempt {
+		last = setback{attempt: attempt}
+	}
+	delay := b.delay(err, last.count)
+	b.setbacks[id.Key()] = setback{attempt: attempt, count: last.count + 1, due: b.clock.Now().Add(delay), err: err}
+	return &azure.DelayedError{Err: err, After: delay}
+}
+
+// accepted keeps the count, since the operation may yet fail again.
+func (b *Backoff) accepted(id azure.ID, attempt string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	next := setback{attempt: attempt, due: b.clock.Now()}
+	if last := b.setbacks[id.Key()]; last.attempt == attempt {
+		next.count = last.count
+	}
+	b.setbacks[id.Key()] = next
+}
+
+// underWay reports whether this attempt was accepted and nothing has been heard of it since.
+func (b *Backoff) underWay(id azure.ID, attempt string) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	last := b.setbacks[id.Key()]
+	return last.attempt == attempt && last.err == nil
+}
+
+// hasten makes the repeats of some resources due now. They keep their counts.
+func (b *Backoff) hasten(ids []azure.ID) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, id := range ids {
+		if last, ok := b.setbacks[id.Key()]; ok {
+			last.due = b.clock.Now()
+			b.setbacks[id.Key()] = last
+		}
+	}
+}
+
+func (b *Backoff) clear(id azure.ID) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	delete(b.setbacks, id.Key())
+}
+
+// delay doubles. With the default 15s poll: stalls from 30s to 10m, waits from 15s to 2m, the rest from 1s to 5m.
+// It is never shorter than Azure has asked for.
+func (b *Backoff) delay(err error, count int) time.Duration {
+	first, longest := b.poll/15, 20*b.poll
+	var asked time.Duration
+	if delayed, ok := errors.AsType[*azure.DelayedError](err); ok {
+		asked = delayed.After
+	}
+	if waiting, ok := errors.AsType[*azure.WaitingError](err); ok {
+		if waiting.After > 0 {
+			return cmp.Or(asked, waiting.After)
+		}
+		first, longest = b.poll, 8*b.poll
+	} else if _, ok := errors.AsType[*azure.StalledError](err); ok {
+		first, longest = 2*b.poll, 40*b.poll
+	}
+	return max(min(first<<min(count, 10), longest), asked)
+}

@@ -1,0 +1,33 @@
+package async
+
+import (
+	"crypto/sha256"
+
+	"k8s.io/utils/lru"
+)
+
+// decodedBodies covers the few clusters that are being worked on at one moment. A fleet's would not fit in memory.
+const decodedBodies = 64
+
+// decoded holds the latest Results by the digest of their JSON. A control plane and each of its pools read the same
+// cluster on every pass, and decoding it would be most of what a pass costs.
+var decoded = lru.New(decodedBodies)
+
+type decodedKey[T any] struct {
+	body [sha256.Size]byte
+	aks  bool
+}
+
+// decodeOnce is decode, with the same Resource and Document for the same body.
+func decodeOnce[T any](spec Spec[T], body []byte) (Result[T], error) {
+	key := decodedKey[T]{sha256.Sum256(body), spec.AKS}
+	value, _ := decoded.Get(key)
+	if result, ok := value.(Result[T]); ok {
+		return result, nil
+	}
+	result, err := decode(spec, body)
+	if err == nil {
+		decoded.Add(key, result)
+	}
+	return result, err
+}

@@ -1,0 +1,101 @@
+package async
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"net/url"
+
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/azure"
+)
+
+// DeleteResource deletes a resource if it is ours and nothing else needs it. The error is nil once there is nothing
+// more to do, and Result.Absent then says whether the resource is gone or was left standing.
+func DeleteResource[T any](ctx context.Context, c Client, spec Spec[T], parameters url.Values) (Result[T], error) {
+	attempt := attemptOf(Delete, parameters, c.Retry, c.ARM.Identity())
+	seen, due, err := decideDelete(ctx, c, spec, attempt, azure.Recent)
+	// Only the resource's own 404 shows that it is gone, not its absence from its parent.
+	if due && !c.PlanOnly || !due && err == nil && spec.Embedded != nil {
+		seen, due, err = decideDelete(ctx, c, spec, attempt, azure.Fresh)
+	}
+	if due && c.PlanOnly {
+		return seen, &PlannedError{Change{ID: spec.ID, Action: Delete}}
+	}
+	if err != nil {
+		return seen, err
+	}
+	if !due {
+		if c.Backoff.underWay(spec.ID, attempt) {
+			c.corrected(spec.ID)
+		}
+		return seen, c.release(ctx, spec.ID)
+	}
+
+	if err := c.Journal.Confirm(ctx); err != nil {
+		return seen, err
+	}
+	request := azure.Request{Method: http.MethodDelete, ID: spec.ID, APIVersion: spec.APIVersion, Query: parameters}
+	response, err := c.concealing(spec.Rules, seen.Document).send(ctx, request, Change{ID: spec.ID, Action: Delete})
+	switch {
+	case azure.IsAbsent(err), err == nil && response.Status != http.StatusAccepted:
+		return Result[T]{Absent: true}, c.release(ctx, spec.ID)
+	case err != nil:
+		return seen, c.Backoff.note(spec.ID, attempt, err)
+	}
+	c.Backoff.accepted(spec.ID, attempt)
+	return seen, awaitDeletion(ctx, c, spec, "Deleting")
+}
+
+// awaitDeletion keeps on record that a deletion runs, where it is one that can be aborted.
+func awaitDeletion[T any](ctx context.Context, c Client, spec Spec[T], state azure.State) error {
+	if spec.AKS {
+		record, _ := c.Journal.Record(spec.ID)
+		record.Deleting, record.Retry = true, cmp.Or(c.Retry, record.Retry)
+		if err := c.store(ctx, spec.ID, record); err != nil {
+			return err
+		}
+	}
+	return busy(spec.ID, state, Record{})
+}
+
+func decideDelete[T any](ctx context.Context, c Client, spec Spec[T], attempt string, freshness azure.Freshness) (Result[T], bool, error) {
+	seen, err := observe(ctx, c, spec, freshness)
+	if err != nil || !seen.Ours {
+		return seen, false, err
+	}
+	if seen.State.Deleting() {
+		return seen, false, awaitDeletion(ctx, c, spec, seen.State)
+	}
+	if record, _ := c.Journal.Record(spec.ID); seen.State == azure.Canceled && record.Deleting && !c.asksRetry(record) {
+		return seen, false, azure.Stalled(infrav1.CanceledReason,
+			"The deletion of %s was aborted. Change the annotation %s to go on", spec.ID.Short(), infrav1.RetryAnnotation)
+	}
+	if c.Backoff.underWay(spec.ID, attempt) {
+		// Our DELETE was accepted, and the resource is still there and no longer Deleting.
+		return seen, false, c.Backoff.note(spec.ID, attempt, c.concealing(spec.Rules, seen.Document).failure(ctx, spec.ID, infrav1.DeletionFailedReason, seen.Document))
+	}
+	if _, err := c.Backoff.check(spec.ID, attempt); err != nil {
+		return seen, false, err
+	}
+	if spec.InUse != nil && (freshness == azure.Fresh || c.PlanOnly) {
+		why, err := spec.InUse(ctx, remaining(c, seen))
+		if why != "" {
+			c.Journal.LeftStanding(spec.ID, why)
+		}
+		if why != "" || err != nil {
+			return seen, false, err
+		}
+	}
+	err = prepare(ctx, spec, seen, nil, freshness)
+	return seen, err == nil, err
+}
+
+func (c Client) release(ctx context.Context, id azure.ID) error {
+	c.Backoff.clear(id)
+	c.Journal.Settled(id)
+	if _, ok := c.Journal.Record(id); !ok || c.PlanOnly {
+		return nil
+	}
+	return c.Journal.Store(ctx, id, nil)
+}

@@ -1,0 +1,76 @@
+package async
+
+import (
+	"context"
+	"slices"
+
+	"github.com/capaks/cluster-api-provider-aks/azure"
+	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+)
+
+// Preview lets the owner of a plan-only Client see all that it finds, and plan one deletion after another.
+type Preview struct {
+	// Findings gains one for each resource of ours that CreateResource looks at.
+	Findings []Finding
+	// Gone lists what counts as deleted already, and so keeps nothing else in use.
+	Gone []azure.ID
+}
+
+// Finding is how one resource compares with its spec.
+type Finding struct {
+	// Change has no Action if Azure matches. It is filled in even where Err holds the write back.
+	Change
+	// Fixed are the differences that Azure cannot put right.
+	Fixed []drift.Difference
+	// Body is what would be sent, and Rules say how to read it.
+	Body  drift.Document
+	Rules drift.Rules
+	// Settled is the record that would be kept once Azure had taken this spec.
+	Settled Record
+	Err     error
+}
+
+func preview[T any](ctx context.Context, c Client, spec Spec[T], seen Result[T], err error) {
+	if c.Preview == nil || !seen.Absent && !seen.Ours {
+		return
+	}
+	w := &dueWrite{Change: Change{ID: spec.ID}, assessment: assess(c, spec, seen)}
+	if w.choose(c, seen.State, seen.Absent) != nil && len(w.send) > 0 {
+		w.Action, w.Differences = Update, w.send
+	}
+	finding := Finding{Change: w.Change, Rules: spec.Rules, Settled: w.accepted(c, spec.Rules, spec.Desired, nil), Err: err}
+	finding.Settled.Sent, finding.Settled.Upgrading = nil, false
+	for _, difference := range w.comparison.Differences {
+		if difference.Fixed && !seen.Absent {
+			finding.Fixed = append(finding.Fixed, difference)
+		}
+	}
+	if w.Action != "" {
+		finding.Body = w.body(spec.Desired, spec.Initial)
+		_ = prepare(ctx, spec, seen, finding.Body, azure.Recent) // What it objects to is in err.
+	}
+	c.Preview.Findings = append(c.Preview.Findings, finding)
+}
+
+// remaining returns a resource without its references to what a Preview counts as gone.
+func remaining[T any](c Client, seen Result[T]) *T {
+	if c.Preview == nil {
+		return seen.Resource
+	}
+	document := drift.Merge(seen.Document, nil)
+	properties, _ := document["properties"].(drift.Document)
+	for name, value := range properties {
+		if list, ok := value.([]any); ok {
+			properties[name] = slices.DeleteFunc(list, func(element any) bool {
+				reference, _ := element.(drift.Document)
+				id := azure.ParseID(drift.Text(reference, "id"))
+				return slices.ContainsFunc(c.Preview.Gone, func(gone azure.ID) bool { return gone.Is(id.String()) || gone.Contains(id) })
+			})
+		}
+	}
+	resource := new(T)
+	if drift.Convert(document, resource) != nil {
+		return seen.Resource
+	}
+	return resource
+}

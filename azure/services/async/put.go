@@ -1,0 +1,120 @@
+package async
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"slices"
+
+	"github.com/capaks/cluster-api-provider-aks/azure"
+	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+)
+
+// put records what is about to be sent, sends it, and returns Azure's object.
+func put[T any](ctx context.Context, c Client, spec Spec[T], seen Result[T], w *dueWrite) (Result[T], error) {
+	if w.creates() {
+		w.record.Created, w.record.Intent, w.record.Sent = true, w.intent, nil
+	}
+	if err := c.store(ctx, spec.ID, w.record); err != nil {
+		return seen, err
+	}
+	request, err := putRequest(ctx, c, spec, seen, w)
+	if err != nil {
+		return seen, cmp.Or(w.undo(ctx, c), err)
+	}
+
+	response, err := c.concealing(spec.Rules, seen.Document).send(ctx, request, w.Change)
+	if err != nil {
+		err = c.Backoff.note(spec.ID, w.attempt, err)
+		if refusal, ok := errors.AsType[*azure.ResponseError](err); azure.IsUnsent(err) || ok && refusal.Status < http.StatusInternalServerError {
+			err = cmp.Or(w.undo(ctx, c), err)
+		}
+		return seen, errors.Join(err, w.unsent)
+	}
+	c.Backoff.accepted(spec.ID, w.attempt)
+
+	written, unreadable := decode(spec, response.Body)
+	if err := c.store(ctx, spec.ID, w.accepted(c, spec.Rules, spec.Desired, written.Document)); err != nil {
+		return seen, err
+	}
+	if unreadable == nil && written.State.Running() {
+		written.Ours = true
+		return written, errors.Join(busy(spec.ID, written.State, w.record), w.unsent)
+	}
+	// The write has ended already, or its answer says nothing: a read shows what came of it.
+	after, due, err := decide(ctx, c, spec, azure.Fresh)
+	if due != nil {
+		err = busy(spec.ID, "Updating", w.record)
+	}
+	return after, err
+}
+
+// putRequest makes the last checks. They come after the record is stored, so that whoever changes their mind
+// at the same moment either is seen here or sees the record.
+func putRequest[T any](ctx context.Context, c Client, spec Spec[T], seen Result[T], w *dueWrite) (azure.Request, error) {
+	body := w.body(spec.Desired, spec.Initial)
+	if err := prepare(ctx, spec, seen, body, azure.Fresh); err != nil {
+		return azure.Request{}, err
+	}
+	if err := c.Journal.Confirm(ctx); err != nil {
+		return azure.Request{}, err
+	}
+	request := azure.Request{Method: http.MethodPut, ID: spec.ID, APIVersion: spec.APIVersion}
+	if eTag := seen.eTag(); eTag != "" {
+		request.Header = map[string]string{"If-Match": eTag}
+	} else if seen.Absent && spec.AKS {
+		request.Header = map[string]string{"If-None-Match": "*"}
+	}
+	var err error
+	request.Body, err = json.Marshal(body)
+	return request, err
+}
+
+// undo is for a write that is known not to have happened.
+func (w *dueWrite) undo(ctx context.Context, c Client) error {
+	if !w.creates() {
+		return nil
+	}
+	return c.withdraw(ctx, w.ID)
+}
+
+// accepted returns the record as it stands once Azure has taken the write.
+func (w *dueWrite) accepted(c Client, rules drift.Rules, desired, answer drift.Document) Record {
+	record := w.record
+	record.Intent, record.Retry = w.intent, cmp.Or(c.Retry, record.Retry)
+	record.Sent, record.Aborted = &Sent{Create: w.creates()}, ""
+	record.Upgrading = record.Upgrading || slices.ContainsFunc(w.Differences, drift.Difference.IsUpgrade)
+	record.Secrets = map[string]string{}
+	for _, secret := range w.comparison.Differences {
+		if secret.Secret {
+			record.Secrets[secret.Pointer] = record.digest(secret.Want)
+		}
+	}
+	notShown := drift.Compare(rules, desired, answer, record.Fields).Differences
+	for _, difference := range w.Differences {
+		if record.Sent.Fields == nil {
+			record.Sent.Fields = map[string]string{}
+		}
+		shown := !slices.ContainsFunc(notShown, func(d drift.Difference) bool { return d.Pointer == difference.Pointer })
+		record.Sent.Fields[difference.Pointer] = ""
+		if (shown || answer == nil) && !w.repeated[difference.Pointer] {
+			record.Sent.Fields[difference.Pointer] = record.digest(difference.Have)
+		}
+	}
+	return record
+}
+
+// attemptOf is kept in memory only.
+func attemptOf(parts ...any) string {
+	hash := sha256.New()
+	_ = json.NewEncoder(hash).Encode(parts) // The parts are strings and decoded JSON.
+	return string(hash.Sum(nil))
+}
+
+func sortedSet(texts []string) []string {
+	slices.Sort(texts)
+	return slices.Compact(texts)
+}

@@ -1,0 +1,54 @@
+package async
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/azure"
+	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+)
+
+// send makes a write and reports it.
+func (c Client) send(ctx context.Context, request azure.Request, change Change) (azure.Response, error) {
+	response, err := c.ARM.Write(ctx, request)
+	if azure.IsUnsent(err) {
+		return response, err
+	}
+	write := Write{Change: change, CorrelationID: response.CorrelationID, Operation: response.Operation, Err: err}
+	if refusal, ok := errors.AsType[*azure.ResponseError](err); ok {
+		write.CorrelationID = refusal.CorrelationID
+	}
+	c.Journal.Wrote(ctx, write)
+	return response, err
+}
+
+// failure explains a failed operation as far as Azure still can.
+func (c Client) failure(ctx context.Context, id azure.ID, reason string, seen drift.Document) error {
+	why := c.ARM.FailureOf(ctx, id, c.Journal.Operation(id))
+	if why == "" {
+		var shown azure.ErrorBody
+		_ = drift.Convert(drift.Get(seen, "properties", "status", "provisioningError"), &shown)
+		why = c.ARM.Conceal(shown).String()
+	}
+	if why == "" {
+		why = "Azure gives no reason here; its activity log has one"
+	}
+	remedy := "Remove the cause; it is tried again by itself"
+	if reason == infrav1.DeletionFailedReason && (strings.Contains(why, "Drain") || strings.Contains(why, "Disruption")) {
+		remedy = "Make room in the PodDisruptionBudget, or set the annotation " + infrav1.IgnoreDisruptionBudgetsAnnotation + `: "true" on the pool`
+	}
+	return azure.Stalled(reason, "The last operation on %s failed: %s. %s", id.Short(), why, remedy)
+}
+
+// concealing returns a client whose errors show none of the secrets that are declared, or that Azure has from before.
+func (c Client) concealing(rules drift.Rules, documents ...drift.Document) Client {
+	c.ARM = c.ARM.Concealing(func() (secrets []string) {
+		for _, document := range documents {
+			secrets = append(secrets, drift.Compare(rules, document, nil, nil).Secrets...)
+		}
+		return secrets
+	})
+	return c
+}

@@ -1,0 +1,103 @@
+// Package services holds what the services below it share: the names of a cluster's Azure resources, and who owns them.
+package services
+
+import (
+	"cmp"
+	"strings"
+
+	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/azure"
+	"github.com/capaks/cluster-api-provider-aks/azure/asopatch"
+)
+
+// The AKS API versions.
+const (
+	stableAPIVersion  = "2025-08-01"
+	previewAPIVersion = "2026-08-02-preview"
+)
+
+// NetworkAPIVersion is the version of every Microsoft.Network call.
+const NetworkAPIVersion = "2024-05-01"
+
+// Cluster is the API objects that describe one AKS cluster, and the one source of its Azure names.
+type Cluster struct {
+	Cluster      *clusterv1.Cluster
+	ControlPlane *infrav1.AzureManagedControlPlane
+	// DefaultSubscription stands in for an empty spec.subscriptionID.
+	DefaultSubscription string
+	// Values reads the Secrets and ConfigMaps that the specs refer to.
+	Values asopatch.Values
+}
+
+// Subscription is the id of the cluster's subscription.
+func (c Cluster) Subscription() string {
+	return cmp.Or(c.ControlPlane.Spec.SubscriptionID, c.DefaultSubscription)
+}
+
+// Name is the name of the AKS cluster.
+func (c Cluster) Name() string {
+	return cmp.Or(c.ControlPlane.Annotations[infrav1.AzureNameAnnotation], c.ControlPlane.Name)
+}
+
+// Location is the region in the form that Azure returns.
+func (c Cluster) Location() string { return Location(c.ControlPlane.Spec.Location) }
+
+// Location turns "West Europe" into "westeurope".
+func Location(region string) string { return strings.ToLower(strings.ReplaceAll(region, " ", "")) }
+
+// APIVersion is the AKS API version of the cluster, and of each pool that names none.
+func (c Cluster) APIVersion() string {
+	if ptr.Deref(c.ControlPlane.Spec.EnablePreviewFeatures, false) {
+		return cmp.Or(c.ControlPlane.Spec.ARMAPIVersion, previewAPIVersion)
+	}
+	return cmp.Or(c.ControlPlane.Spec.ARMAPIVersion, stableAPIVersion)
+}
+
+// AKSManagesNetwork reports whether the network is AKS's own, so that VNetID and SubnetID name nothing.
+func (c Cluster) AKSManagesNetwork() bool {
+	return ptr.Deref(c.ControlPlane.Spec.AKSManagedNetwork, false)
+}
+
+// GroupID is the cluster's resource group.
+func (c Cluster) GroupID() azure.ID {
+	return azure.GroupID(c.Subscription(), cmp.Or(c.ControlPlane.Spec.ResourceGroupName, c.Cluster.Name))
+}
+
+// NetworkGroupID is the resource group of its virtual network, which is often the same.
+func (c Cluster) NetworkGroupID() azure.ID {
+	return azure.GroupID(c.Subscription(), cmp.Or(c.ControlPlane.Spec.VirtualNetwork.ResourceGroup, c.GroupID().Name()))
+}
+
+// GroupIDs lists those two, each once.
+func (c Cluster) GroupIDs() []azure.ID {
+	if c.GroupID().Key() == c.NetworkGroupID().Key() {
+		return []azure.ID{c.GroupID()}
+	}
+	return []azure.ID{c.GroupID(), c.NetworkGroupID()}
+}
+
+// ID is the AKS cluster.
+func (c Cluster) ID() azure.ID {
+	return c.GroupID().Provider("Microsoft.ContainerService").Child("managedClusters", c.Name())
+}
+
+// VNetID is the cluster's virtual network.
+func (c Cluster) VNetID() azure.ID {
+	return c.NetworkGroupID().Provider("Microsoft.Network").Child("virtualNetworks", c.named(c.ControlPlane.Spec.VirtualNetwork.Name))
+}
+
+// SubnetID is a subnet of that network; "" names the cluster's own.
+func (c Cluster) SubnetID(name string) azure.ID {
+	return c.VNetID().Child("subnets", c.named(cmp.Or(name, c.ControlPlane.Spec.VirtualNetwork.Subnet.Name)))
+}
+
+// named makes a name that defaults to the control plane's follow the AKS cluster's.
+func (c Cluster) named(name string) string {
+	if name == "" || name == c.ControlPlane.Name {
+		return c.Name()
+	}
+	return name
+}

@@ -1,0 +1,100 @@
+// Package extensions manages a cluster's extensions.
+package extensions
+
+import (
+	"context"
+	"errors"
+
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/azure"
+	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/azure/services"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
+)
+
+const apiVersion = "2023-05-01"
+
+// Rules say how an extension is compared.
+var Rules = drift.Rules{
+	// Azure drops both identities from its answer at times.
+	"identity.type":                       {Unechoed: true},
+	"properties.aksAssignedIdentity.type": {Unechoed: true},
+
+	"properties.currentVersion":                 {ReadOnly: true},
+	"properties.statuses":                       {ReadOnly: true},
+	"properties.extensionType":                  {Fixed: true, Caseless: true},
+	"properties.scope":                          {Fixed: true},
+	"properties.configurationSettings":          {Entries: true, ExactKeys: true, Sensitive: true},
+	"properties.configurationProtectedSettings": {Secret: true, Omit: true},
+}
+
+// extension is only ever asked for its provisioningState.
+type extension struct{}
+
+// Reconcile makes the declared extensions exist, and deletes those that were dropped from the spec.
+func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) error {
+	var errs []error
+	var ids []azure.ID
+	for _, declared := range cluster.ControlPlane.Spec.Extensions {
+		s := spec(extensionID(cluster, declared.Name))
+		ids = append(ids, s.ID)
+		s.Desired = desired(declared)
+		if declared.Plan != nil {
+			// A plan cannot change, and its default name follows an object name that may be generated.
+			s.Initial = drift.Document{"plan": withoutEmpty(map[string]string{
+				"name": declared.Plan.Name, "product": declared.Plan.Product, "publisher": declared.Plan.Publisher,
+				"promotionCode": declared.Plan.PromotionCode, "version": declared.Plan.Version,
+			})}
+		}
+		_, err := async.CreateResource(ctx, c, s)
+		errs = append(errs, err)
+	}
+	for _, id := range c.Dropped(ids, func(id azure.ID) bool { return extensionID(cluster, id.Name()).Key() == id.Key() }) {
+		_, err := async.DeleteResource(ctx, c, spec(id), nil)
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+func extensionID(cluster services.Cluster, name string) azure.ID {
+	return cluster.ID().Provider("Microsoft.KubernetesConfiguration").Child("extensions", name)
+}
+
+func spec(id azure.ID) async.Spec[extension] {
+	return async.Spec[extension]{ID: id, APIVersion: apiVersion, Rules: Rules}
+}
+
+func desired(declared infrav1.AKSExtension) drift.Document {
+	properties := withoutEmpty(map[string]string{
+		"extensionType": declared.ExtensionType, "version": declared.Version, "releaseTrain": declared.ReleaseTrain,
+	})
+	body := drift.Document{"properties": properties}
+	if declared.AutoUpgradeMinorVersion != nil {
+		properties["autoUpgradeMinorVersion"] = *declared.AutoUpgradeMinorVersion
+	}
+	if len(declared.ConfigurationSettings) > 0 {
+		properties["configurationSettings"] = drift.Object(declared.ConfigurationSettings)
+	}
+	if declared.AKSAssignedIdentityType != "" {
+		drift.Set(properties, string(declared.AKSAssignedIdentityType), "aksAssignedIdentity", "type")
+	}
+	if declared.Identity != "" {
+		drift.Set(body, string(declared.Identity), "identity", "type")
+	}
+	if scope := declared.Scope; scope != nil && scope.ScopeType == infrav1.ExtensionScopeCluster {
+		drift.Set(properties, scope.ReleaseNamespace, "scope", "cluster", "releaseNamespace")
+	} else if scope != nil {
+		drift.Set(properties, scope.TargetNamespace, "scope", "namespace", "targetNamespace")
+	}
+	return body
+}
+
+func withoutEmpty(values map[string]string) drift.Document {
+	object := drift.Document{}
+	for key, value := range values {
+		if value != "" {
+			object[key] = value
+		}
+	}
+	return object
+}

@@ -1,0 +1,77 @@
+// Package fleetmembers manages a cluster's membership of an Azure Kubernetes Fleet.
+package fleetmembers
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/azure"
+	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/azure/services"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
+)
+
+const apiVersion = "2025-03-01"
+
+// Rules say how a fleet member is compared.
+var Rules = drift.Rules{
+	"properties.clusterResourceId": {Fixed: true},
+	"properties.status":            {ReadOnly: true},
+	"properties.labels":            {Entries: true, ExactKeys: true},
+}
+
+type member struct {
+	Properties struct {
+		ClusterResourceID string `json:"clusterResourceId"`
+	} `json:"properties"`
+}
+
+// Reconcile leaves the fleet that is no longer declared, and then joins the one that is: a cluster can be in only one.
+func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) error {
+	declared := cluster.ControlPlane.Spec.FleetsMember
+	if declared == nil {
+		return Delete(ctx, c, cluster)
+	}
+	id := azure.GroupID(cluster.Subscription(), declared.ManagerResourceGroup).Provider("Microsoft.ContainerService").
+		Child("fleets", declared.ManagerName).Child("members", cmp.Or(declared.Name, cluster.Cluster.Name))
+	if err := leave(ctx, c, cluster, []azure.ID{id}); err != nil {
+		return err
+	}
+	properties := drift.Document{"clusterResourceId": cluster.ID().String()}
+	if declared.Group != "" {
+		properties["group"] = declared.Group
+	}
+	_, err := async.CreateResource(ctx, c, async.Spec[member]{
+		ID: id, APIVersion: apiVersion, Rules: Rules, Desired: drift.Document{"properties": properties},
+		Owns: func(existing *member, record async.Record) (bool, error) {
+			if other := existing.Properties.ClusterResourceID; !cluster.ID().Is(other) {
+				return false, azure.Stalled(infrav1.ClaimedByAnotherReason,
+					"The fleet's %s is the cluster %s. Remove that member, or use another spec.fleetsMember.name", id.Short(), other)
+			}
+			return record.Created, nil
+		},
+	})
+	return err
+}
+
+// Delete removes the membership if we made it.
+func Delete(ctx context.Context, c async.Client, cluster services.Cluster) error {
+	return leave(ctx, c, cluster, nil)
+}
+
+func leave(ctx context.Context, c async.Client, cluster services.Cluster, declared []azure.ID) error {
+	var errs []error
+	for _, id := range c.Dropped(declared, func(id azure.ID) bool { return id.IsA("members") }) {
+		_, err := async.DeleteResource(ctx, c, async.Spec[member]{
+			ID: id, APIVersion: apiVersion,
+			// A member has no tags, and the record alone is something that a user can write.
+			Owns: func(existing *member, record async.Record) (bool, error) {
+				return record.Created && cluster.ID().Is(existing.Properties.ClusterResourceID), nil
+			},
+		}, nil)
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,79 @@
+// Package groups manages the resource groups of a cluster and of its network.
+package groups
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/capaks/cluster-api-provider-aks/azure"
+	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/azure/services"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
+)
+
+const apiVersion = "2021-04-01"
+
+// Rules say how a resource group is compared.
+var Rules = drift.Rules{
+	"location":  {Location: true, Fixed: true},
+	"tags":      {Entries: true},
+	"tags.Name": {Caseless: true},
+}
+
+type group struct {
+	Tags services.Tags `json:"tags"`
+}
+
+// Reconcile creates the groups that are missing and keeps the tags of those that are ours. Others are only read.
+func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) error {
+	var errs []error
+	for _, id := range cluster.GroupIDs() {
+		_, err := async.CreateResource(ctx, c, spec(cluster, id))
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+// Delete deletes the groups that are ours and hold nothing. gone lists what is known to have been deleted,
+// since ARM's list of a group's contents lags behind.
+func Delete(ctx context.Context, c async.Client, cluster services.Cluster, neighbours services.Neighbours, gone []azure.ID) error {
+	var errs []error
+	for _, id := range cluster.GroupIDs() {
+		s := spec(cluster, id)
+		s.InUse = func(ctx context.Context, _ *group) (string, error) {
+			if why, err := neighbours.Needing(id); why != "" || err != nil {
+				return why, err
+			}
+			return foreignContent(ctx, c, id, gone)
+		}
+		_, err := async.DeleteResource(ctx, c, s, nil)
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+func spec(cluster services.Cluster, id azure.ID) async.Spec[group] {
+	return async.Spec[group]{
+		ID: id, APIVersion: apiVersion, Rules: Rules,
+		Desired: drift.Document{"tags": drift.Object(cluster.Tags(id.Name()))},
+		Initial: drift.Document{"location": cluster.Location()},
+		Owns:    func(existing *group, _ async.Record) (bool, error) { return cluster.Owns(existing.Tags), nil },
+	}
+}
+
+// foreignContent does not go by tags, because Azure Policy can copy the group's onto everything in it.
+func foreignContent(ctx context.Context, c async.Client, id azure.ID, gone []azure.ID) (string, error) {
+	type resource struct {
+		ID string `json:"id"`
+	}
+	contents, err := azure.List[resource](ctx, c.ARM, azure.Query{ID: id.Collection("resources"), APIVersion: apiVersion, Freshness: azure.Fresh})
+	for _, content := range contents {
+		found := azure.ParseID(content.ID)
+		if !slices.ContainsFunc(gone, func(ours azure.ID) bool { return ours.Is(content.ID) || ours.Contains(found) }) {
+			return fmt.Sprintf("it holds %s", found.Short()), nil
+		}
+	}
+	return "", err
+}

@@ -1,0 +1,125 @@
+// Package lookups reads what status shows and a cluster's body lacks. These facts change so rarely that they are
+// kept for a day, apart from the observations, and cost a resting cluster next to no calls.
+package lookups
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+
+	"github.com/capaks/cluster-api-provider-aks/azure"
+	"github.com/capaks/cluster-api-provider-aks/azure/budget"
+)
+
+const (
+	answerLife = 24 * time.Hour
+	// refusalLife is how long it can take for a role that was missing to be noticed.
+	refusalLife = 6 * time.Hour
+	firstRetry  = time.Minute
+)
+
+// Cache keeps the answers, never the bodies that they came from. Its zero value is ready for use.
+type Cache struct {
+	mu      sync.Mutex
+	entries map[key]entry
+	sweptAt time.Time
+}
+
+// key is a digest, since a resource id is several times the size of its answer.
+type key [16]byte
+
+type entry struct {
+	values []string
+	err    error
+	until  time.Time
+	// failures counts the passing faults in a row.
+	failures int
+}
+
+// Reader looks things up as one identity at one moment.
+type Reader struct {
+	Cache *Cache
+	ARM   *azure.Client
+	Now   time.Time
+}
+
+// question is one GET, and what is wanted from its answer.
+type question[T any] struct {
+	id         azure.ID
+	apiVersion string
+	// about stands for whatever else the values depend on.
+	about  string
+	values func(T) []string
+}
+
+// ask returns nil for what Azure refuses to show or does not have. Any error is an azure.DelayedError that says when to
+// ask again.
+func ask[T any](ctx context.Context, r Reader, q question[T]) ([]string, error) {
+	digest := sha256.Sum256([]byte(r.ARM.Identity() + "\n" + q.id.Key() + "\n" + q.about))
+	k := key(digest[:len(key{})])
+	known := r.Cache.get(k)
+	if !known.until.After(r.Now) {
+		values, err := q.fetch(ctx, r.ARM)
+		if exhausted, ok := errors.AsType[*budget.ExhaustedError](err); ok {
+			return nil, &azure.DelayedError{Err: err, After: exhausted.After}
+		} else if err != nil {
+			logr.FromContextOrDiscard(ctx).Info("Could not read a detail for the status", "resource", q.id.String(), "cause", err.Error())
+		}
+		known = known.next(values, err, r.Now)
+		r.Cache.put(k, known, r.Now)
+	}
+	if known.err != nil {
+		return nil, &azure.DelayedError{Err: known.err, After: known.until.Sub(r.Now)}
+	}
+	return slices.Clone(known.values), nil
+}
+
+func (q question[T]) fetch(ctx context.Context, arm *azure.Client) ([]string, error) {
+	body, err := arm.Peek(ctx, q.id, q.apiVersion)
+	if err != nil {
+		return nil, err
+	}
+	var answer T
+	if err := json.Unmarshal(body, &answer); err != nil {
+		return nil, fmt.Errorf("reading Azure's answer: %w", err)
+	}
+	return q.values(answer), nil
+}
+
+func (e entry) next(values []string, err error, now time.Time) entry {
+	switch _, refused := errors.AsType[*azure.StalledError](err); {
+	case err == nil:
+		return entry{values: values, until: now.Add(answerLife)}
+	case refused || azure.IsAbsent(err):
+		return entry{until: now.Add(refusalLife)}
+	default:
+		return entry{err: err, failures: e.failures + 1, until: now.Add(min(firstRetry<<min(e.failures, 10), refusalLife))}
+	}
+}
+
+func (c *Cache) get(k key) entry {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.entries[k]
+}
+
+func (c *Cache) put(k key, e entry, now time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.entries == nil {
+		c.entries = map[key]entry{}
+	}
+	if now.Sub(c.sweptAt) > refusalLife {
+		c.sweptAt = now
+		maps.DeleteFunc(c.entries, func(_ key, old entry) bool { return now.Sub(old.until) > refusalLife })
+	}
+	c.entries[k] = e
+}

@@ -1,0 +1,163 @@
+package managedclusters
+
+import (
+	"cmp"
+	"encoding/base64"
+	"strings"
+
+	acs "github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v6"
+	"k8s.io/utils/ptr"
+
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/azure"
+	"github.com/capaks/cluster-api-provider-aks/azure/asopatch"
+	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/azure/services"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/overrides"
+	"github.com/capaks/cluster-api-provider-aks/azure/versions"
+)
+
+var optional = services.Optional[string, string]
+
+// bodies returns what is declared, and what is sent only at creation, both with the user's patches applied.
+// The overrides go over what is declared.
+func bodies(cluster services.Cluster) (desired, initial drift.Document, err error) {
+	initialModel, err := initialModel(cluster)
+	if err != nil {
+		return nil, nil, err
+	}
+	patch := func(body drift.Document) (drift.Document, error) {
+		return asopatch.ApplyCluster(body, cluster.ControlPlane.Spec.ASOManagedClusterPatches, cluster.Values)
+	}
+	declared := desiredModel(cluster)
+	if declared.Properties.WindowsProfile, err = windowsProfile(cluster); err != nil {
+		return nil, nil, err
+	}
+	desired, desiredErr := services.Patched(declared, patch)
+	initial, initialErr := services.Patched(initialModel, patch)
+	if err := cmp.Or(desiredErr, initialErr); err != nil {
+		return nil, nil, err
+	}
+	if desired, err = Overrides.Apply(desired, cluster.ControlPlane.Spec.ARMOverrides, cluster.Values); err != nil {
+		return nil, nil, err
+	}
+	for key, value := range cluster.OwnershipTags() {
+		drift.Set(desired, value, "tags", key)
+	}
+	return desired, initial, nil
+}
+
+// initialModel holds what is generated or defaulted from object names, and so may differ harmlessly
+// from an adopted cluster's.
+func initialModel(cluster services.Cluster) (acs.ManagedCluster, error) {
+	spec := cluster.ControlPlane.Spec
+	model := acs.ManagedCluster{
+		Identity: &acs.ManagedClusterIdentity{Type: new(acs.ResourceIdentityTypeSystemAssigned)},
+		Properties: &acs.ManagedClusterProperties{
+			DNSPrefix:               new(cmp.Or(spec.DNSPrefix, cluster.Name())),
+			NodeResourceGroup:       optional(nodeResourceGroup(spec)),
+			EnableRBAC:              new(true),
+			ServicePrincipalProfile: &acs.ManagedClusterServicePrincipalProfile{ClientID: new("msi")},
+		},
+	}
+	if profile := spec.OIDCIssuerProfile; profile != nil {
+		model.Properties.OidcIssuerProfile = &acs.ManagedClusterOIDCIssuerProfile{Enabled: profile.Enabled}
+	}
+	if encoded := ptr.Deref(spec.SSHPublicKey, ""); encoded != "" {
+		key, err := base64.StdEncoding.DecodeString(encoded)
+		if err != nil {
+			return model, azure.Stalled(infrav1.InvalidSpecReason, "spec.sshPublicKey is not base64: encode the line from the .pub file")
+		}
+		model.Properties.LinuxProfile = &acs.LinuxProfile{
+			AdminUsername: new("azureuser"),
+			SSH:           &acs.SSHConfiguration{PublicKeys: []*acs.SSHPublicKey{{KeyData: new(string(key))}}},
+		}
+	}
+	return model, nil
+}
+
+// nodeResourceGroup mends a default name that ends in a region spelt with spaces, which no group name may have.
+func nodeResourceGroup(spec infrav1.AzureManagedControlPlaneSpec) string {
+	if stem, ok := strings.CutSuffix(spec.NodeResourceGroupName, "_"+spec.Location); ok {
+		return stem + "_" + services.Location(spec.Location)
+	}
+	return spec.NodeResourceGroupName
+}
+
+func desiredModel(cluster services.Cluster) acs.ManagedCluster {
+	spec := cluster.ControlPlane.Spec
+	properties := &acs.ManagedClusterProperties{
+		KubernetesVersion:      new(versions.ForAzure(spec.Version)),
+		NetworkProfile:         networkProfile(cluster),
+		APIServerAccessProfile: accessProfile(spec.APIServerAccessProfile),
+		HTTPProxyConfig:        proxyConfig(spec.HTTPProxyConfig),
+		AddonProfiles:          addonProfiles(spec.AddonProfiles),
+		AutoScalerProfile:      autoScalerProfile(spec.AutoScalerProfile),
+		SecurityProfile:        securityProfile(spec.SecurityProfile),
+		SupportPlan:            services.Optional[acs.KubernetesSupportPlan](spec.SupportPlan),
+	}
+	if aad := spec.AADProfile; aad != nil {
+		properties.AADProfile = &acs.ManagedClusterAADProfile{
+			Managed: &aad.Managed, EnableAzureRBAC: cmp.Or(aad.EnableAzureRBAC, &aad.Managed), AdminGroupObjectIDs: services.Pointers(aad.AdminGroupObjectIDs),
+		}
+		properties.DisableLocalAccounts = spec.DisableLocalAccounts
+	}
+	if profile := spec.AutoUpgradeProfile; profile != nil && *profile != (infrav1.AutoUpgradeProfile{}) {
+		properties.AutoUpgradeProfile = &acs.ManagedClusterAutoUpgradeProfile{
+			UpgradeChannel:       services.Optional[acs.UpgradeChannel](profile.UpgradeChannel),
+			NodeOSUpgradeChannel: services.Optional[acs.NodeOSUpgradeChannel](profile.NodeOSUpgradeChannel),
+		}
+	}
+	// The issuer cannot be turned off, so false counts only at creation.
+	if profile := spec.OIDCIssuerProfile; profile != nil && ptr.Deref(profile.Enabled, false) {
+		properties.OidcIssuerProfile = &acs.ManagedClusterOIDCIssuerProfile{Enabled: new(true)}
+	}
+	if id := spec.KubeletUserAssignedIdentity; id != "" {
+		properties.IdentityProfile = map[string]*acs.UserAssignedIdentity{kubeletIdentityKey: {ResourceID: &id}}
+	}
+	return acs.ManagedCluster{
+		Location:   new(cluster.Location()),
+		Tags:       services.PointerMap(cluster.Tags(cluster.Name())),
+		SKU:        sku(spec.SKU),
+		Identity:   identity(spec.Identity),
+		Properties: properties,
+	}
+}
+
+func windowsProfile(cluster services.Cluster) (*acs.ManagedClusterWindowsProfile, error) {
+	declared := cluster.ControlPlane.Spec.WindowsProfile
+	if declared == nil {
+		return nil, nil
+	}
+	profile := &acs.ManagedClusterWindowsProfile{AdminUsername: optional(declared.AdminUsername), LicenseType: services.Optional[acs.LicenseType](declared.LicenseType)}
+	if ref := declared.AdminPasswordSecretRef; ref != nil {
+		password, err := overrides.ReadSecret(cluster.Values, *ref, "spec.windowsProfile.adminPasswordSecretRef")
+		if err != nil {
+			return nil, err
+		}
+		profile.AdminPassword = &password
+	}
+	return profile, nil
+}
+
+func sku(declared *infrav1.AKSSku) *acs.ManagedClusterSKU {
+	if declared == nil {
+		return nil
+	}
+	tier := declared.Tier
+	if tier == infrav1.SKUTierPaid {
+		tier = infrav1.SKUTierStandard
+	}
+	return &acs.ManagedClusterSKU{Name: new(acs.ManagedClusterSKUNameBase), Tier: services.Optional[acs.ManagedClusterSKUTier](tier)}
+}
+
+func identity(declared *infrav1.Identity) *acs.ManagedClusterIdentity {
+	if declared == nil {
+		return nil
+	}
+	model := &acs.ManagedClusterIdentity{Type: services.Optional[acs.ResourceIdentityType](declared.Type)}
+	if id := declared.UserAssignedIdentityResourceID; id != "" {
+		model.UserAssignedIdentities = map[string]*acs.ManagedServiceIdentityUserAssignedIdentitiesValue{id: {}}
+	}
+	return model
+}

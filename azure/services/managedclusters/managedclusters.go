@@ -1,0 +1,108 @@
+// Package managedclusters manages the AKS cluster itself.
+package managedclusters
+
+import (
+	"context"
+	"strings"
+
+	acs "github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v6"
+
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/azure"
+	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/azure/services"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
+)
+
+// Pools returns the profiles of the pools that a new cluster starts with, or why it cannot start yet.
+// A nil one is left out.
+type Pools func(ctx context.Context, freshness azure.Freshness) ([]drift.Document, error)
+
+// Reconcile makes the cluster match its spec, and returns it as Azure has it.
+func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster, pools Pools) (Observed, error) {
+	s := spec(cluster, azure.Watched)
+	var err error
+	if s.Desired, s.Initial, err = bodies(cluster); err != nil {
+		// A spec that cannot be sent is no reason for the status to go stale.
+		result, _ := async.Get(ctx, c, s)
+		return Observed{result}, err
+	}
+	s.Defer = func(existing *acs.ManagedCluster, difference drift.Difference) error {
+		return checkUpgrade(existing, s.Desired, difference)
+	}
+	s.Prepare = func(ctx context.Context, existing async.Result[acs.ManagedCluster], body drift.Document, freshness azure.Freshness) error {
+		if existing.Absent {
+			return prepareCreate(ctx, body, pools, freshness)
+		}
+		return prepareUpdate(Observed{existing}, s.Desired, body)
+	}
+	result, err := async.CreateResource(ctx, c, s)
+	return Observed{result}, err
+}
+
+// Get returns the cluster as Azure has it. It returns an error for one that another Cluster has claimed.
+func Get(ctx context.Context, c async.Client, cluster services.Cluster, freshness azure.Freshness) (Observed, error) {
+	result, err := async.Get(ctx, c, spec(cluster, freshness))
+	return Observed{result}, err
+}
+
+// Delete deletes the cluster, and with it its pools and extensions, if it is ours.
+func Delete(ctx context.Context, c async.Client, cluster services.Cluster) (Observed, error) {
+	s := spec(cluster, azure.Recent)
+	s.Owns = func(existing *acs.ManagedCluster, _ async.Record) (bool, error) {
+		return Deletable(c, cluster, existing), nil
+	}
+	result, err := async.DeleteResource(ctx, c, s, nil)
+	return Observed{result}, err
+}
+
+// Deletable reports whether a cluster is provably ours. One that was only about to be adopted is not.
+func Deletable(c async.Client, cluster services.Cluster, existing *acs.ManagedCluster) bool {
+	record, _ := c.Journal.Record(cluster.ID())
+	return cluster.Owns(existing.Tags) || record.Created && cluster.Adopts(cluster.ID(), existing.Tags) == nil
+}
+
+func spec(cluster services.Cluster, freshness azure.Freshness) async.Spec[acs.ManagedCluster] {
+	id := cluster.ID()
+	return async.Spec[acs.ManagedCluster]{
+		ID: id, APIVersion: cluster.APIVersion(), Rules: Overrides.RulesFor(cluster.ControlPlane.Spec.ARMOverrides), Freshness: freshness, AKS: true,
+		Owns: func(existing *acs.ManagedCluster, _ async.Record) (bool, error) {
+			return true, cluster.Adopts(id, existing.Tags)
+		},
+	}
+}
+
+func prepareCreate(ctx context.Context, body drift.Document, pools Pools, freshness azure.Freshness) error {
+	profiles, err := pools(ctx, freshness)
+	if err != nil {
+		return err
+	}
+	first, err := startingPools(drift.Text(body, "properties", "kubernetesVersion"), profiles)
+	drift.Set(body, first, "properties", "agentPoolProfiles")
+	return err
+}
+
+func prepareUpdate(existing Observed, desired, body drift.Document) error {
+	if existing.Stopped() {
+		return ErrStopped
+	}
+	if err := awaitPools(existing, "is updated"); err != nil {
+		return err
+	}
+	if strings.EqualFold(drift.Text(body, "identity", "type"), string(acs.ResourceIdentityTypeSystemAssigned)) {
+		drift.Delete(body, "identity", "userAssignedIdentities")
+	}
+	keepOneOutboundSource(desired, body)
+	prepareVersion(existing, body)
+	return nil
+}
+
+// awaitPools returns the wait for a pool's operation, during which Azure refuses any on the cluster.
+func awaitPools(existing Observed, next string) error {
+	for _, pool := range existing.Pools() {
+		if state := azure.StateOf(pool.ProvisioningState); state.Running() {
+			return azure.Waiting(infrav1.WaitingForPoolsReason, "The cluster %s once the pool %s is no longer %s", next, *pool.Name, state)
+		}
+	}
+	return nil
+}

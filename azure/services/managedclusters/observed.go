@@ -1,0 +1,88 @@
+package managedclusters
+
+import (
+	"cmp"
+	"strings"
+
+	acs "github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v6"
+	"k8s.io/utils/ptr"
+
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/azure"
+	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
+)
+
+// ErrStopped is why a stopped cluster and its pools get no write.
+var ErrStopped = azure.Waiting(infrav1.StoppedReason, "The cluster is stopped; changes wait until it is started")
+
+// Observed is a cluster as Azure has it. All but Result's own members need a Resource.
+type Observed struct {
+	async.Result[acs.ManagedCluster]
+}
+
+// Host is the API server's name: the public one, or the private one where there is none.
+func (o Observed) Host() string {
+	return cmp.Or(ptr.Deref(o.Resource.Properties.Fqdn, ""), ptr.Deref(o.Resource.Properties.PrivateFQDN, ""))
+}
+
+// Version is the version that the control plane runs or, unless State is Succeeded, is on its way to.
+func (o Observed) Version() string { return currentVersion(o.Resource) }
+
+// IssuerURL is the OIDC issuer, if it is on.
+func (o Observed) IssuerURL() string {
+	return ptr.Deref(ptr.Deref(o.Resource.Properties.OidcIssuerProfile, acs.ManagedClusterOIDCIssuerProfile{}).IssuerURL, "")
+}
+
+// Stopped reports whether the cluster is stopped.
+func (o Observed) Stopped() bool { return IsStopped(o.Resource.Properties.PowerState) }
+
+// AutoUpgrades reports whether AKS moves the Kubernetes version by itself.
+func (o Observed) AutoUpgrades() bool {
+	channel := upgradeChannel(o.Resource)
+	return channel != "" && channel != string(acs.UpgradeChannelNodeImage)
+}
+
+// IsStopped reads the power state of a cluster or a pool.
+func IsStopped(state *acs.PowerState) bool {
+	return state != nil && strings.EqualFold(string(ptr.Deref(state.Code, "")), string(acs.CodeStopped))
+}
+
+func currentVersion(cluster *acs.ManagedCluster) string {
+	return cmp.Or(ptr.Deref(cluster.Properties.CurrentKubernetesVersion, ""), ptr.Deref(cluster.Properties.KubernetesVersion, ""))
+}
+
+// PoolVersion is the version that a pool runs or is on its way to. orchestratorVersion alone can be stale.
+func PoolVersion(pool *acs.ManagedClusterAgentPoolProfile) string {
+	return cmp.Or(ptr.Deref(pool.CurrentOrchestratorVersion, ""), ptr.Deref(pool.OrchestratorVersion, ""))
+}
+
+// upgradeChannel is "" for none.
+func upgradeChannel(cluster *acs.ManagedCluster) string {
+	profile := ptr.Deref(cluster.Properties.AutoUpgradeProfile, acs.ManagedClusterAutoUpgradeProfile{})
+	return strings.TrimPrefix(strings.ToLower(string(ptr.Deref(profile.UpgradeChannel, ""))), string(acs.UpgradeChannelNone))
+}
+
+// Pools lists the cluster's pools.
+func (o Observed) Pools() []*acs.ManagedClusterAgentPoolProfile { return poolsOf(o.Resource) }
+
+// Profile returns a copy of one pool's JSON, or nil.
+func (o Observed) Profile(name string) drift.Document {
+	profiles, _ := drift.Get(o.Document, "properties", "agentPoolProfiles").([]any)
+	for _, element := range profiles {
+		if profile, _ := element.(drift.Document); strings.EqualFold(drift.Text(profile, "name"), name) {
+			return drift.Merge(profile, nil)
+		}
+	}
+	return nil
+}
+
+func poolsOf(cluster *acs.ManagedCluster) []*acs.ManagedClusterAgentPoolProfile {
+	var pools []*acs.ManagedClusterAgentPoolProfile
+	for _, pool := range cluster.Properties.AgentPoolProfiles {
+		if pool != nil && pool.Name != nil {
+			pools = append(pools, pool)
+		}
+	}
+	return pools
+}

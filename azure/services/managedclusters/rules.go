@@ -1,0 +1,121 @@
+package managedclusters
+
+import (
+	"strings"
+
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+)
+
+// Rules say how a managed cluster is compared and updated.
+var Rules = drift.Rules{
+	"location":                        {Location: true, Fixed: true},
+	"tags":                            {Entries: true},
+	"tags.Name":                       {Caseless: true},
+	"sku.name":                        {Keep: true},
+	"identity.type":                   {Reset: "SystemAssigned"},
+	"identity.userAssignedIdentities": {Whole: true, Keep: true},
+
+	"identity.principalId":                                            {ReadOnly: true},
+	"identity.tenantId":                                               {ReadOnly: true},
+	"identity.userAssignedIdentities.*.*":                             {ReadOnly: true},
+	"properties.status":                                               {ReadOnly: true},
+	"properties.powerState":                                           {ReadOnly: true},
+	"properties.currentKubernetesVersion":                             {ReadOnly: true},
+	"properties.fqdn":                                                 {ReadOnly: true},
+	"properties.privateFQDN":                                          {ReadOnly: true},
+	"properties.azurePortalFQDN":                                      {ReadOnly: true},
+	"properties.maxAgentPools":                                        {ReadOnly: true},
+	"properties.resourceUID":                                          {ReadOnly: true},
+	"properties.oidcIssuerProfile.issuerURL":                          {ReadOnly: true},
+	"properties.httpProxyConfig.effectiveNoProxy":                     {ReadOnly: true},
+	"properties.networkProfile.*.effectiveOutboundIPs":                {ReadOnly: true},
+	"properties.ingressProfile.*.identity":                            {ReadOnly: true},
+	"properties.addonProfiles.*.identity":                             {ReadOnly: true},
+	"properties.addonProfiles.*.config.effectiveApplicationGatewayId": {ReadOnly: true},
+
+	"properties.kubernetesVersion": {AtLeast: "currentKubernetesVersion"},
+	// Pools change only through their own API: a stale list here fails the update or undoes a pool's change.
+	"properties.agentPoolProfiles": {Omit: true, ReadOnly: true},
+
+	"properties.dnsPrefix":           {Fixed: true},
+	"properties.fqdnSubdomain":       {Fixed: true},
+	"properties.nodeResourceGroup":   {Fixed: true, Caseless: true},
+	"properties.enableRBAC":          {Fixed: true},
+	"properties.diskEncryptionSetID": {Fixed: true},
+
+	// The client and object ids that Azure fills in belong to the old identity, and must not go with a new one.
+	"properties.identityProfile.*":              {Keep: true, Whole: true},
+	"properties.linuxProfile":                   {Keep: true, Text: true},
+	"properties.windowsProfile":                 {Keep: true},
+	"properties.windowsProfile.adminPassword":   {Secret: true},
+	"properties.servicePrincipalProfile":        {Keep: true},
+	"properties.servicePrincipalProfile.secret": {Secret: true},
+	"properties.aadProfile":                     {Keep: true},
+	"properties.aadProfile.serverAppSecret":     {Secret: true},
+	"properties.disableLocalAccounts":           {Reset: false},
+	"properties.oidcIssuerProfile":              {Keep: true},
+	// A proxy's URL may hold its password.
+	"properties.httpProxyConfig": {Sensitive: true, Text: true},
+
+	"properties.addonProfiles.*.enabled":           {Reset: false},
+	"properties.addonProfiles.*.config":            {Entries: true, Sensitive: true, When: addonIsOn},
+	"properties.autoUpgradeProfile.upgradeChannel": {Reset: "none"},
+
+	"properties.supportPlan":                             {Reset: "KubernetesOfficial"},
+	"properties.autoUpgradeProfile.nodeOSUpgradeChannel": {Reset: "NodeImage"},
+	"properties.metricsProfile.costAnalysis.enabled":     {Reset: false},
+	"properties.workloadAutoScalerProfile.*.enabled":     {Reset: false},
+
+	"properties.apiServerAccessProfile.privateDNSZone":                 {Fixed: true},
+	"properties.apiServerAccessProfile.enablePrivateCluster":           {Keep: true},
+	"properties.apiServerAccessProfile.enablePrivateClusterPublicFQDN": {Keep: true},
+
+	"properties.networkProfile.serviceCidr":       {Fixed: true},
+	"properties.networkProfile.dnsServiceIP":      {Fixed: true},
+	"properties.networkProfile.podCidr":           {Keep: true, When: podsHaveOwnRange},
+	"properties.networkProfile.networkPlugin":     {Keep: true},
+	"properties.networkProfile.networkPluginMode": {Keep: true},
+	"properties.networkProfile.networkDataplane":  {Keep: true},
+	"properties.networkProfile.loadBalancerSku":   {Keep: true},
+	"properties.networkProfile.outboundType":      {Keep: true},
+
+	"properties.networkProfile.loadBalancerProfile.managedOutboundIPs.count": {Reset: 1.0},
+	"properties.networkProfile.loadBalancerProfile.allocatedOutboundPorts":   {Reset: 0.0},
+	"properties.networkProfile.loadBalancerProfile.idleTimeoutInMinutes":     {Reset: 30.0},
+
+	"properties.securityProfile.azureKeyVaultKms.enabled":            {Reset: false},
+	"properties.securityProfile.azureKeyVaultKms.keyVaultResourceId": {Reset: ""},
+	"properties.securityProfile.defender.securityMonitoring.enabled": {Reset: false},
+	"properties.securityProfile.workloadIdentity.enabled":            {Reset: false},
+	"properties.securityProfile.imageCleaner.enabled":                {Reset: false},
+	"properties.securityProfile.imageCleaner.intervalHours":          {Reset: 168.0},
+
+	"properties.autoScalerProfile.balance-similar-node-groups":      {Reset: "false"},
+	"properties.autoScalerProfile.expander":                         {Reset: "random"},
+	"properties.autoScalerProfile.max-empty-bulk-delete":            {Reset: "10"},
+	"properties.autoScalerProfile.max-graceful-termination-sec":     {Reset: "600"},
+	"properties.autoScalerProfile.max-node-provision-time":          {Reset: "15m"},
+	"properties.autoScalerProfile.max-total-unready-percentage":     {Reset: "45"},
+	"properties.autoScalerProfile.new-pod-scale-up-delay":           {Reset: "0s"},
+	"properties.autoScalerProfile.ok-total-unready-count":           {Reset: "3"},
+	"properties.autoScalerProfile.scale-down-delay-after-add":       {Reset: "10m"},
+	"properties.autoScalerProfile.scale-down-delay-after-delete":    {Reset: "10s"},
+	"properties.autoScalerProfile.scale-down-delay-after-failure":   {Reset: "3m"},
+	"properties.autoScalerProfile.scale-down-unneeded-time":         {Reset: "10m"},
+	"properties.autoScalerProfile.scale-down-unready-time":          {Reset: "20m"},
+	"properties.autoScalerProfile.scale-down-utilization-threshold": {Reset: "0.5"},
+	"properties.autoScalerProfile.scan-interval":                    {Reset: "10s"},
+	"properties.autoScalerProfile.skip-nodes-with-local-storage":    {Reset: "false"},
+	"properties.autoScalerProfile.skip-nodes-with-system-pods":      {Reset: "true"},
+}
+
+// addonIsOn matters since Azure drops the config of a disabled add-on or, for monitoring, keeps the old one.
+func addonIsOn(addon drift.Document) bool {
+	return addon != nil && drift.Get(addon, "enabled") != false
+}
+
+// podsHaveOwnRange is false where pods take their addresses from a subnet. Azure need not show the range there.
+func podsHaveOwnRange(network drift.Document) bool {
+	return !strings.EqualFold(drift.Text(network, "networkPlugin"), infrav1.NetworkPluginAzure) || drift.Text(network, "networkPluginMode") != ""
+}

@@ -1,0 +1,23 @@
+package managedclusters
+
+import (
+	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/azure/services"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/overrides"
+)
+
+// Secrets lists the values in a cluster's spec that must not be shown. Azure may quote them in an error about any part of it.
+func Secrets(cluster services.Cluster) []string {
+	desired, _, err := bodies(cluster)
+	if err != nil {
+		// A patch that cannot be applied takes away only what it would have added.
+		if desired, err = drift.From(desiredModel(cluster)); err != nil {
+			return nil
+		}
+	}
+	// An extension's settings are as secret as an add-on's.
+	for _, extension := range cluster.ControlPlane.Spec.Extensions {
+		drift.Set(desired, drift.Object(extension.ConfigurationSettings), "properties", "addonProfiles", "extension "+extension.Name, "config")
+	}
+	return append(drift.Compare(Rules, desired, nil, nil).Secrets, overrides.SecretValues(cluster.Values, cluster.ControlPlane.Spec.SecretRefs())...)
+}

@@ -1,0 +1,100 @@
+package managedclusters
+
+import (
+	"slices"
+	"strings"
+
+	acs "github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v6"
+	"k8s.io/utils/ptr"
+
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/azure"
+	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/azure/versions"
+)
+
+// MaxSkew is how many minor versions a pool may be behind the control plane.
+const MaxSkew = 3
+
+// startingPools picks the pools for the create request, System pools first. Azure wants them all at the
+// control plane's version; any other is added through the pool API afterwards.
+func startingPools(version string, profiles []drift.Document) ([]any, error) {
+	var system, user []any
+	behind := ""
+	for _, profile := range profiles {
+		if profile == nil {
+			continue
+		}
+		isSystem := drift.Text(profile, "mode") == string(infrav1.NodePoolModeSystem)
+		if own := drift.Text(profile, "orchestratorVersion"); own != "" && !versions.Same(own, version) {
+			if isSystem {
+				behind = drift.Text(profile, "name") + " is at " + own
+			}
+			continue
+		}
+		profile["orchestratorVersion"] = version
+		if isSystem {
+			system = append(system, profile)
+		} else {
+			user = append(user, profile)
+		}
+	}
+	switch {
+	case len(system) > 0:
+		return slices.Concat(system, user), nil
+	case behind != "":
+		return nil, azure.Stalled(infrav1.VersionSkewReason,
+			"AKS creates a cluster only with a System pool at the control plane's version %s, and %s. Set that version on its MachinePool", version, behind)
+	default:
+		return nil, azure.Stalled(infrav1.NoSystemPoolReason,
+			"AKS needs a System pool to create a cluster. Add a MachinePool whose AzureManagedMachinePool has spec.mode: System")
+	}
+}
+
+// checkUpgrade explains a version that Azure would refuse, so that the other changes can go ahead without it.
+func checkUpgrade(existing *acs.ManagedCluster, desired drift.Document, difference drift.Difference) error {
+	if !difference.Is("properties", "kubernetesVersion") {
+		return nil
+	}
+	target, current := drift.Text(desired, "properties", "kubernetesVersion"), currentVersion(existing)
+	longTerm := ptr.Deref(existing.Properties.SupportPlan, "") == acs.KubernetesSupportPlanAKSLongTermSupport
+	if versions.MinorsAhead(target, current) > 1 && !longTerm {
+		return azure.Stalled(infrav1.VersionSkewReason,
+			"AKS upgrades one minor version at a time, and spec.version %s skips one from %s. Set spec.version to the next minor first", target, current)
+	}
+	for _, pool := range poolsOf(existing) {
+		if versions.MinorsAhead(target, PoolVersion(pool)) > MaxSkew && upgradeChannel(existing) == "" {
+			return azure.Stalled(infrav1.VersionSkewReason,
+				"spec.version %s would leave the pool %s, at %s, more than %d minor versions behind. Upgrade its MachinePool first",
+				target, *pool.Name, PoolVersion(pool), MaxSkew)
+		}
+	}
+	return nil
+}
+
+// prepareVersion keeps an update from asking for a downgrade. With an upgrade channel, where Azure refuses
+// to upgrade the control plane alone, it takes the pools along.
+func prepareVersion(existing Observed, body drift.Document) {
+	current := existing.Version()
+	target := versions.NoDowngrade(drift.Text(body, "properties", "kubernetesVersion"), current)
+	drift.Set(body, target, "properties", "kubernetesVersion")
+
+	channel := strings.ToLower(drift.Text(body, "properties", "autoUpgradeProfile", "upgradeChannel"))
+	if versions.Reaches(current, target) || channel == "" || channel == string(acs.UpgradeChannelNone) {
+		return
+	}
+	var profiles []any
+	for _, pool := range existing.Pools() {
+		profile := existing.Profile(*pool.Name)
+		delete(profile, "nodeImageVersion")
+		// The count may have an owner that only the pool's own object knows of.
+		delete(profile, "count")
+		profile["orchestratorVersion"] = PoolVersion(pool)
+		// Azure upgrades neither of these in the same request; each follows its MachinePool afterwards.
+		if ptr.Deref(pool.ScaleSetPriority, "") != acs.ScaleSetPrioritySpot && !IsStopped(pool.PowerState) {
+			profile["orchestratorVersion"] = target
+		}
+		profiles = append(profiles, profile)
+	}
+	drift.Set(body, profiles, "properties", "agentPoolProfiles")
+}

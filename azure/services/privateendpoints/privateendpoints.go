@@ -1,0 +1,104 @@
+// Package privateendpoints manages the private endpoints in a cluster's subnet.
+package privateendpoints
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"k8s.io/utils/ptr"
+
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/azure"
+	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/azure/services"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
+)
+
+// Rules say how a private endpoint is compared.
+var Rules = drift.Rules{
+	"location":                              {Location: true, Fixed: true},
+	"tags":                                  {Entries: true},
+	"tags.Name":                             {Caseless: true},
+	"properties.subnet":                     {Fixed: true},
+	"properties.customNetworkInterfaceName": {Fixed: true},
+	"properties.*.*.etag":                   {ReadOnly: true},
+	"properties.*.*.properties.provisioningState": {ReadOnly: true},
+	// The owner of the service gets the message; it need not come back.
+	"properties.*.*.properties.requestMessage": {ReadOnly: true},
+}
+
+type endpoint struct {
+	Tags services.Tags `json:"tags"`
+}
+
+// Reconcile makes the declared endpoints exist. One dropped from the spec stays until the cluster goes, as in CAPZ.
+func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) error {
+	var errs []error
+	for _, declared := range cluster.ControlPlane.Spec.VirtualNetwork.Subnet.PrivateEndpoints {
+		id := endpointID(cluster, declared.Name)
+		_, err := async.CreateResource(ctx, c, async.Spec[endpoint]{
+			ID: id, APIVersion: services.NetworkAPIVersion, Rules: Rules, Desired: desired(cluster, declared),
+			Owns: func(existing *endpoint, _ async.Record) (bool, error) { return true, cluster.Adopts(id, existing.Tags) },
+		})
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+// Delete deletes the endpoints that are ours, declared or dropped, and returns those that are gone.
+func Delete(ctx context.Context, c async.Client, cluster services.Cluster) (gone []azure.ID, err error) {
+	var ids []azure.ID
+	for _, declared := range cluster.ControlPlane.Spec.VirtualNetwork.Subnet.PrivateEndpoints {
+		ids = append(ids, endpointID(cluster, declared.Name))
+	}
+	for _, id := range append(ids, c.Dropped(ids, func(id azure.ID) bool { return endpointID(cluster, id.Name()).Is(id.String()) })...) {
+		result, deleteErr := async.DeleteResource(ctx, c, async.Spec[endpoint]{
+			ID: id, APIVersion: services.NetworkAPIVersion,
+			Owns: func(existing *endpoint, _ async.Record) (bool, error) { return cluster.Owns(existing.Tags), nil },
+		}, nil)
+		if result.Absent {
+			gone = append(gone, id)
+		}
+		err = errors.Join(err, deleteErr)
+	}
+	return gone, err
+}
+
+func endpointID(cluster services.Cluster, name string) azure.ID {
+	return cluster.NetworkGroupID().Provider("Microsoft.Network").Child("privateEndpoints", name)
+}
+
+func desired(cluster services.Cluster, declared infrav1.PrivateEndpoint) drift.Document {
+	properties := drift.Document{"subnet": drift.Document{"id": cluster.SubnetID("").String()}}
+	if declared.CustomNetworkInterfaceName != "" {
+		properties["customNetworkInterfaceName"] = declared.CustomNetworkInterfaceName
+	}
+	add := func(list string, element drift.Document) {
+		elements, _ := properties[list].([]any)
+		properties[list] = append(elements, element)
+	}
+	connections := "privateLinkServiceConnections"
+	if ptr.Deref(declared.ManualApproval, false) {
+		connections = "manualPrivateLinkServiceConnections"
+	}
+	for i, connection := range declared.PrivateLinkServiceConnections {
+		details := drift.Document{"privateLinkServiceId": connection.PrivateLinkServiceID, "groupIds": drift.List(connection.GroupIDs...)}
+		if connection.RequestMessage != "" {
+			details["requestMessage"] = connection.RequestMessage
+		}
+		add(connections, drift.Document{"name": cmp.Or(connection.Name, fmt.Sprintf("%s-%d", declared.Name, i)), "properties": details})
+	}
+	for i, address := range declared.PrivateIPAddresses {
+		add("ipConfigurations", drift.Document{"name": fmt.Sprintf("ipconfig%d", i), "properties": drift.Document{"privateIPAddress": address}})
+	}
+	for _, group := range declared.ApplicationSecurityGroups {
+		add("applicationSecurityGroups", drift.Document{"id": group})
+	}
+	tags := cluster.Tags(declared.Name)
+	delete(tags, services.RoleTag)
+	return drift.Document{
+		"location": cmp.Or(services.Location(declared.Location), cluster.Location()), "tags": drift.Object(tags), "properties": properties,
+	}
+}

@@ -1,0 +1,218 @@
+package services_test
+
+import (
+	"context"
+	"errors"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
+	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	testingclock "k8s.io/utils/clock/testing"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/yaml"
+
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/azure"
+	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/azure/services"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/agentpools"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/extensions"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/fleetmembers"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/groups"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/maintenancewindows"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/managedclusters"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/privateendpoints"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/subnets"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/virtualnetworks"
+	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
+)
+
+const (
+	groupsPath = "/subscriptions/sub/resourceGroups/"
+	poll       = 15 * time.Second
+)
+
+// rig calls the services against the simulator, with no API server.
+type rig struct {
+	*WithT
+	t          *testing.T
+	clock      *testingclock.FakeClock
+	azure      *azuresim.Server
+	cloud      cloud.Configuration
+	credential azcore.TokenCredential
+	client     async.Client
+	// from is the number of requests that came before the last reset.
+	from int
+}
+
+func newRig(t *testing.T) *rig {
+	t.Helper()
+	r := &rig{WithT: NewWithT(t), t: t, clock: testingclock.NewFakeClock(time.Now())}
+	var err error
+	r.azure, err = azuresim.Start(azuresim.Options{Clock: r.clock})
+	r.Expect(err).NotTo(HaveOccurred())
+	t.Cleanup(r.azure.Close)
+	r.azure.AddPrincipal(azuresim.Principal{TenantID: "tenant", ClientID: "client", Secret: "secret"})
+	r.cloud = cloud.Configuration{
+		ActiveDirectoryAuthorityHost: r.azure.URL(),
+		Services:                     map[cloud.ServiceName]cloud.ServiceConfiguration{cloud.ResourceManager: {Endpoint: r.azure.URL(), Audience: r.azure.URL()}},
+	}
+	r.credential, err = azidentity.NewClientSecretCredential("tenant", "client", "secret", &azidentity.ClientSecretCredentialOptions{
+		ClientOptions: azcore.ClientOptions{Cloud: r.cloud, Transport: r.azure.Client()}, DisableInstanceDiscovery: true,
+	})
+	r.Expect(err).NotTo(HaveOccurred())
+	r.reset()
+	return r
+}
+
+// reset leaves nothing in Azure but a fleet, and nothing on record.
+func (r *rig) reset() {
+	r.clock.Step(poll)
+	for _, id := range r.azure.ResourceIDs() {
+		r.azure.Remove(id)
+	}
+	r.Expect(r.azure.Plant(groupsPath+"fleet-group/providers/Microsoft.ContainerService/fleets/fleet", drift.Document{"location": "westeurope"})).To(Succeed())
+	arm, err := azure.NewConnector(azure.Options{
+		Transport: r.azure.Client(), Clock: r.clock, Version: "v0.0.0-test", CallTimeout: time.Minute, Poll: poll, Resync: 40 * poll,
+	}).Connect(r.credential, r.cloud, "identity")
+	r.Expect(err).NotTo(HaveOccurred())
+	r.client = async.Client{ARM: arm, Journal: memory{}, Backoff: async.NewBackoff(r.clock, poll)}
+	r.from = len(r.azure.Requests())
+}
+
+// writes returns the body of each write since the last reset, by URL. None may come twice.
+func (r *rig) writes() map[string]string {
+	bodies := map[string]string{}
+	for _, request := range r.azure.Requests()[r.from:] {
+		if url := strings.TrimPrefix(request.URL, groupsPath); request.IsWrite() {
+			r.Expect(bodies).NotTo(HaveKey(url))
+			bodies[url] = string(request.Body)
+		}
+	}
+	return bodies
+}
+
+// manifests are the objects of a cluster with a small System pool and a second pool.
+type manifests struct {
+	cluster      services.Cluster
+	system, pool agentpools.Pool
+	// embedded puts the second pool into the request that creates the cluster.
+	embedded bool
+}
+
+func (r *rig) load(file string, into any) {
+	data, err := os.ReadFile("testdata/" + file)
+	r.Expect(err).NotTo(HaveOccurred())
+	r.Expect(yaml.UnmarshalStrict(data, into)).To(Succeed())
+}
+
+func (r *rig) everything() manifests {
+	m := manifests{
+		cluster: services.Cluster{
+			Cluster:      &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: "space", Name: "capi"}},
+			ControlPlane: &infrav1.AzureManagedControlPlane{ObjectMeta: metav1.ObjectMeta{Namespace: "space", Name: "aks"}},
+			Values:       namesAsValues{},
+		},
+		system: agentpools.Pool{Object: &infrav1.AzureManagedMachinePool{ObjectMeta: metav1.ObjectMeta{Name: "system"}}, MachinePool: &clusterv1.MachinePool{}},
+		pool:   agentpools.Pool{Object: &infrav1.AzureManagedMachinePool{}, MachinePool: &clusterv1.MachinePool{}},
+	}
+	network := &m.cluster.Cluster.Spec.ClusterNetwork
+	network.Pods.CIDRBlocks, network.Services.CIDRBlocks = []string{"172.16.0.0/16"}, []string{"192.168.0.0/16"}
+	m.system.Object.Spec.Mode, m.system.Object.Spec.SKU = infrav1.NodePoolModeSystem, "Standard_D2s_v3"
+	m.pool.MachinePool.Spec.Replicas, m.pool.MachinePool.Spec.Template.Spec.Version = new(int32(3)), "v1.33.2"
+	r.load("controlplane.yaml", &m.cluster.ControlPlane.Spec)
+	r.load("pool.yaml", &m.pool.Object.Spec)
+	r.load("more.yaml", &struct {
+		ControlPlane *infrav1.AzureManagedControlPlaneSpec `json:"controlPlane"`
+		Pool         *infrav1.AzureManagedMachinePoolSpec  `json:"pool"`
+	}{&m.cluster.ControlPlane.Spec, &m.pool.Object.Spec})
+	return m
+}
+
+// converge calls each service in turn until it has nothing to wait for. It stops at an error, or once enough says so.
+func (r *rig) converge(m manifests, enough func() bool) error {
+	var parent managedclusters.Observed
+	cluster := func(ctx context.Context, c async.Client, cluster services.Cluster) (err error) {
+		parent, err = managedclusters.Reconcile(ctx, c, cluster, m.startingPools)
+		return err
+	}
+	pool := func(ctx context.Context, c async.Client, cluster services.Cluster) (err error) {
+		if parent, err = managedclusters.Get(ctx, c, cluster, azure.Fresh); err == nil {
+			_, err = agentpools.Reconcile(ctx, c, cluster, parent, m.pool)
+		}
+		return err
+	}
+	power := func(ctx context.Context, c async.Client, cluster services.Cluster) (err error) {
+		if parent, err = managedclusters.Get(ctx, c, cluster, azure.Recent); err == nil {
+			_, err = managedclusters.ReconcilePower(ctx, c, cluster, parent)
+		}
+		return err
+	}
+	for _, reconcile := range []func(context.Context, async.Client, services.Cluster) error{
+		groups.Reconcile, virtualnetworks.Reconcile, subnets.Reconcile, cluster, pool, privateendpoints.Reconcile, fleetmembers.Reconcile, extensions.Reconcile,
+		maintenancewindows.Reconcile, power,
+	} {
+		err := reconcile(r.t.Context(), r.client, m.cluster)
+		if enough != nil && enough() {
+			return nil
+		}
+		if _, waiting := errors.AsType[*azure.WaitingError](err); waiting {
+			r.clock.Step(poll)
+			err = reconcile(r.t.Context(), r.client, m.cluster)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m manifests) startingPools(context.Context, azure.Freshness) ([]drift.Document, error) {
+	system, err := agentpools.Profile(m.cluster, m.system)
+	if err != nil || !m.embedded {
+		return []drift.Document{system}, err
+	}
+	pool, err := agentpools.Profile(m.cluster, m.pool)
+	return []drift.Document{system, pool}, err
+}
+
+// namesAsValues has every Secret and ConfigMap.
+type namesAsValues struct{}
+
+func (namesAsValues) Secret(name, key string) (string, error)    { return key + " of " + name, nil }
+func (namesAsValues) ConfigMap(name, key string) (string, error) { return key + " of " + name, nil }
+
+// memory is a Journal that keeps its records, by id, and nothing else.
+type memory map[string]async.Record
+
+func (m memory) Record(id azure.ID) (async.Record, bool) {
+	record, ok := m[id.Key()]
+	return record, ok
+}
+
+func (m memory) Recorded() (ids []azure.ID) {
+	for key := range m {
+		ids = append(ids, azure.ParseID(key))
+	}
+	return ids
+}
+
+func (m memory) Store(_ context.Context, id azure.ID, record *async.Record) error {
+	if delete(m, id.Key()); record != nil {
+		m[id.Key()] = *record
+	}
+	return nil
+}
+
+func (memory) Confirm(context.Context) error      { return nil }
+func (memory) Wrote(context.Context, async.Write) {}
+func (memory) LeftStanding(azure.ID, string)      {}
+func (memory) Operation(azure.ID) string          { return "" }
+func (memory) Settled(azure.ID)                   {}

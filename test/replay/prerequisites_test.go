@@ -1,0 +1,126 @@
+package replay
+
+import (
+	"cmp"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
+)
+
+var fullVersion = regexp.MustCompile(`^\d+\.\d+\.\d+$`)
+
+// versions returns the full Kubernetes versions that Azure ran in the recording: what was on offer then is a
+// prerequisite like any other. They are in order of appearance.
+func (r recording) versions() []string {
+	var versions []string
+	for _, e := range r.Exchanges {
+		for _, p := range split(e.path(), e.Response) {
+			for _, key := range []string{"currentKubernetesVersion", "kubernetesVersion", "currentOrchestratorVersion", "orchestratorVersion"} {
+				if version := text(p.body, "properties", key); fullVersion.MatchString(version) {
+					versions = append(versions, version)
+				}
+			}
+		}
+	}
+	return versions
+}
+
+func (r recording) defaultVersion() string { return append(r.versions(), "")[0] }
+
+// hasStableETags reports whether clusters had eTags on a stable api-version, which Azure has shown to only some callers.
+func (r recording) hasStableETags() bool {
+	return slices.ContainsFunc(r.Exchanges, func(e exchange) bool {
+		return isKind(e.kind(), azuresim.TypeManagedCluster) && !strings.Contains(e.URL, "-preview") && eTag(e.Response) != ""
+	})
+}
+
+// plantPrerequisites plants what the recorded answer proves to have existed before the recording began, and reports
+// whether the resource that the exchange names is among it.
+func (s *session) plantPrerequisites(e exchange) bool {
+	if e.isPoll() {
+		return false
+	}
+	id := resourceID(e.path())
+	switch code := errorCode(e.Response); code {
+	case "ResourceGroupNotFound":
+		return false
+	case "ParentResourceNotFound":
+		s.plant(parentOf(parentOf(id)))
+		return false
+	}
+	s.plant(parentOf(id))
+	if e.Method == http.MethodPut && e.succeeded() {
+		for _, p := range split(id, e.Request) {
+			s.plant(cmp.Or(text(p.body, "properties", "vnetSubnetID"), text(p.body, "properties", "subnet", "id"), text(p.body, "properties", "clusterResourceId")))
+		}
+	}
+	for _, listed := range items(e.Response, "value") {
+		s.plant(text(listed, "id"))
+	}
+	existed := e.succeeded() && e.Status != http.StatusCreated && e.Status != http.StatusNoContent
+	planted := existed && s.plant(id) && id == e.path()
+	if e.succeeded() || e.Status == http.StatusNotFound {
+		s.known[strings.ToLower(id)] = true
+	}
+	return planted
+}
+
+// parentOf returns the id above this one, skipping a provider's namespace.
+func parentOf(id string) string {
+	parts := strings.Split(id, "/")
+	parts = parts[:max(0, len(parts)-2)]
+	if n := len(parts); n > 2 && strings.EqualFold(parts[n-2], "providers") {
+		parts = parts[:n-2]
+	}
+	return strings.Join(parts, "/")
+}
+
+// plant makes sure of a resource and its parents, unless the simulator has been told of it before.
+func (s *session) plant(id string) bool {
+	kind, key := kindOf(id), strings.ToLower(id)
+	if !isKind(kind, servedKinds...) || isKind(kind, azuresim.TypeScaleSet, azuresim.TypeScaleSetVM) || s.known[key] {
+		return false
+	}
+	s.known[key] = true
+	s.plant(parentOf(id))
+	if _, exists := s.sim.Resource(id); exists {
+		return false
+	}
+	g := NewWithT(s.t)
+	planted := s.firstBody(id)
+	if planted == nil && isKind(kind, azuresim.TypeManagedCluster) {
+		s.planting = true
+		defer func() { s.planting = false }()
+		status, answer := s.sim.Do(http.MethodPut, id, object{"location": "westus2", "identity": object{"type": "SystemAssigned"}, "properties": object{
+			"dnsPrefix": "planted", "agentPoolProfiles": []any{object{"name": "planted", "mode": "System", "count": 1}},
+		}})
+		g.Expect(status).To(Equal(http.StatusCreated), "%s: creating a missing cluster: %v", s.name, answer)
+		return true
+	}
+	g.Expect(s.sim.Plant(id, planted)).To(Succeed(), s.name)
+	return true
+}
+
+// firstBody returns the first recorded body of a resource. If that answers a write, it is made to look at rest.
+func (s *session) firstBody(id string) object {
+	for _, e := range s.Exchanges {
+		for _, candidate := range append(items(e.Response, "value"), e.Response) {
+			if !strings.EqualFold(text(candidate, "id"), id) {
+				continue
+			}
+			found := deepCopy(candidate)
+			for _, p := range split(id, found) {
+				if props, ok := p.body["properties"].(object); ok && e.isWrite() {
+					props["provisioningState"] = "Succeeded"
+				}
+			}
+			return found
+		}
+	}
+	return nil
+}

@@ -1,0 +1,256 @@
+package replay
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	testingclock "k8s.io/utils/clock/testing"
+
+	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
+)
+
+func TestSimulatorAgreesWithRecordedTraffic(t *testing.T) {
+	var result tally
+	for _, r := range loadRecordings(t) {
+		replay(t, r, &result)
+	}
+	result.report(t, "simulator against recorded exchanges")
+}
+
+func TestReplayNoticesEachKindOfDisagreement(t *testing.T) {
+	const group = "https://management.azure.com/subscriptions/s/resourceGroups/g"
+	const cluster = group + "/providers/Microsoft.ContainerService/managedClusters/c?api-version=2025-08-01"
+	conversation := func() recording {
+		answer := func(state string) body {
+			return body{"properties": object{
+				"provisioningState": state, "powerState": object{"code": "Running"}, "dnsPrefix": "p", "nodeResourceGroup": "MC_g_c_westus",
+				"fqdn": "p-abcd1234.hcp.westus.azmk8s.io", "kubernetesVersion": "1.33", "currentKubernetesVersion": "1.33.2",
+				"agentPoolProfiles": []any{object{
+					"name": "a", "mode": "System", "count": 2.0, "provisioningState": state, "powerState": object{"code": "Running"}, "orchestratorVersion": "1.33",
+				}},
+			}, "location": "westus"}
+		}
+		return recording{Exchanges: []exchange{{
+			Method: http.MethodPut, URL: cluster, Status: http.StatusCreated, Response: answer("Creating"),
+			Headers: map[string]string{"azure-asyncoperation": "https://management.azure.com/subscriptions/s/providers/Microsoft.ContainerService/locations/westus/operations/1"},
+			Request: body{"location": "westus", "properties": object{
+				"dnsPrefix": "p", "agentPoolProfiles": []any{object{"name": "a", "mode": "System", "count": 2.0}},
+			}},
+		}, {Method: http.MethodGet, URL: cluster, Status: http.StatusOK, Response: answer("Succeeded")}}}
+	}
+	properties := func(e *exchange) object { return e.Response["properties"].(object) }
+	for want, change := range map[string]func(*exchange){
+		"":          func(*exchange) {},
+		"status":    func(e *exchange) { e.Status = http.StatusAccepted },
+		"location":  func(e *exchange) { e.Headers = map[string]string{"location": group} },
+		"fqdn":      func(e *exchange) { delete(properties(e), "fqdn") },
+		"dnsPrefix": func(e *exchange) { properties(e)["dnsPrefix"] = "q" },
+		"count":     func(e *exchange) { items(properties(e), "agentPoolProfiles")[0]["count"] = 3.0 },
+		"tags":      func(e *exchange) { e.Response["tags"] = object{"a": "b"} },
+		"eTag":      func(e *exchange) { e.Response["eTag"] = "1" },
+	} {
+		g, r := NewWithT(t), conversation()
+		change(&r.Exchanges[1])
+		var result tally
+		replay(t, r, &result)
+		g.Expect(result.checked).To(Equal(2))
+		if want == "" {
+			g.Expect(result.exceptions).To(BeEmpty())
+		} else {
+			g.Expect(result.exceptions).To(ConsistOf(ContainSubstring(want)))
+		}
+	}
+}
+
+// step is the simulated time between two exchanges.
+const step = time.Minute
+
+// session replays one recording against a simulator of its own.
+type session struct {
+	recording
+	t     *testing.T
+	sim   *azuresim.Server
+	token string
+	// at is the index of the exchange being replayed. While planting, operations take no time.
+	at       int
+	planting bool
+	// polls maps the lower-cased path of a recorded polling URL to the simulator's URL, and nextLinks that of a list.
+	polls, nextLinks map[string]string
+	// seenRunning holds the polling paths that were compared while running. known holds the resources that the
+	// simulator has had its chance to get right, which are never planted.
+	seenRunning, known map[string]bool
+	// scaleSets maps recorded names, which Azure generated, to the simulator's.
+	scaleSets map[string]string
+	ledger    ledger
+}
+
+func replay(t *testing.T, r recording, result *tally) {
+	t.Helper()
+	s := &session{
+		recording: r, t: t, polls: map[string]string{}, nextLinks: map[string]string{}, seenRunning: map[string]bool{},
+		known: map[string]bool{}, scaleSets: map[string]string{}, ledger: ledger{},
+	}
+	clock := testingclock.NewFakePassiveClock(time.Now())
+	var err error
+	s.sim, err = azuresim.Start(azuresim.Options{
+		Clock: clock, Duration: s.duration, Versions: r.versions(), DefaultVersion: r.defaultVersion(), ETags: r.hasStableETags(),
+	})
+	NewWithT(t).Expect(err).NotTo(HaveOccurred(), r.name)
+	defer s.sim.Close()
+	s.signIn()
+
+	for i, e := range r.Exchanges {
+		s.at = i
+		clock.SetTime(clock.Now().Add(step))
+		if rule := s.skipRule(e); rule != "" {
+			result.skip(rule)
+			continue
+		}
+		planted := s.plantPrerequisites(e)
+		differences := s.compare(e, s.send(e))
+		switch _, settled := r.settled(i); {
+		case planted && e.Method == http.MethodGet:
+			result.skip("reads of a prerequisite that had to be planted for them")
+		case e.Method == http.MethodPut && e.succeeded() && !settled:
+			result.skip("PUTs that never settle (sent, but not compared)")
+		default:
+			result.checked++
+			if len(differences) > 0 {
+				result.exceptions = append(result.exceptions, r.describe(i)+": "+strings.Join(differences, "; "))
+			}
+		}
+	}
+}
+
+var servedKinds = []string{
+	azuresim.TypeResourceGroup, azuresim.TypeResourceGroup + "/resources", azuresim.TypeVirtualNetwork, azuresim.TypeSubnet,
+	azuresim.TypePrivateEndpoint, azuresim.TypeManagedCluster, azuresim.TypeAgentPool, azuresim.TypeAgentPool + "/abort",
+	azuresim.TypeManagedCluster + "/listClusterAdminCredential", azuresim.TypeManagedCluster + "/listClusterUserCredential",
+	azuresim.TypeManagedCluster + "/stop", azuresim.TypeManagedCluster + "/start", azuresim.TypeManagedCluster + "/abort",
+	azuresim.TypeManagedCluster + "/rotateClusterCertificates", azuresim.TypeFleet, azuresim.TypeFleetMember,
+	azuresim.TypeExtension, azuresim.TypeMaintenance, azuresim.TypeScaleSet, azuresim.TypeScaleSetVM, "Microsoft.ResourceHealth/availabilityStatuses",
+}
+
+func isKind(kind string, kinds ...string) bool {
+	return slices.ContainsFunc(kinds, func(other string) bool { return strings.EqualFold(kind, other) })
+}
+
+func (e exchange) isPoll() bool {
+	return strings.HasSuffix(e.kind(), "/operations") || strings.HasSuffix(e.kind(), "/operationresults")
+}
+
+func isTerminal(state string) bool {
+	return state == "Succeeded" || state == "Failed" || state == "Canceled"
+}
+
+// stillRunning is for polls.
+func (e exchange) stillRunning() bool {
+	return e.Status == http.StatusAccepted || strings.HasSuffix(e.kind(), "/operations") && !isTerminal(text(e.Response, "status"))
+}
+
+func (s *session) skipRule(e exchange) string {
+	key := strings.ToLower(e.path())
+	switch {
+	case e.Status == http.StatusTooManyRequests || e.Status == http.StatusRequestTimeout || e.Status >= http.StatusInternalServerError:
+		return "one-off service errors (408, 429, 5xx)"
+	case e.isPoll() && s.polls[key] == "":
+		return "polls of operations that were not replayed"
+	case e.isPoll() && e.stillRunning():
+		if s.seenRunning[key] {
+			return "further polls of a running operation"
+		}
+		s.seenRunning[key] = true
+	case !e.isPoll() && !isKind(e.kind(), servedKinds...), e.isWrite() && isKind(e.kind(), azuresim.TypeScaleSet, azuresim.TypeScaleSetVM):
+		return "kinds that the simulator does not serve"
+	}
+	return ""
+}
+
+// duration ends an operation just as the recording first shows it to be over, or else before the next write.
+func (s *session) duration(azuresim.Operation) time.Duration {
+	if s.planting {
+		return 0
+	}
+	write, later := s.Exchanges[s.at], s.Exchanges[s.at+1:]
+	end := slices.IndexFunc(later, func(e exchange) bool {
+		if e.isPoll() {
+			own := strings.EqualFold(e.path(), pathOf(write.Headers["azure-asyncoperation"])) || strings.EqualFold(e.path(), pathOf(write.Headers["location"]))
+			return own && e.succeeded() && !e.stillRunning()
+		}
+		return e.Method == http.MethodGet && strings.EqualFold(e.path(), resourceID(write.path())) && (isTerminal(e.state()) || e.Status == http.StatusNotFound)
+	})
+	if end < 0 {
+		end = slices.IndexFunc(later, func(e exchange) bool { return e.isWrite() && e.succeeded() && !strings.HasSuffix(e.kind(), "/abort") })
+	}
+	if end < 0 {
+		end = len(later)
+	}
+	return time.Duration(end+1) * step
+}
+
+func (s *session) signIn() {
+	s.sim.AddPrincipal(azuresim.Principal{TenantID: "00000000-0000-0000-0000-000000000000", ClientID: "replay", Secret: "replay"})
+	form := url.Values{"grant_type": {"client_credentials"}, "client_id": {"replay"}, "client_secret": {"replay"}, "scope": {s.sim.URL() + "/.default"}}
+	answer := s.call(http.MethodPost, s.sim.URL()+"/00000000-0000-0000-0000-000000000000/oauth2/v2.0/token", "application/x-www-form-urlencoded", []byte(form.Encode()))
+	s.token = text(answer.Response, "access_token")
+}
+
+// send gives the simulator the recorded request, with the values that Azure had generated replaced by its own.
+func (s *session) send(e exchange) exchange {
+	key := strings.ToLower(e.path())
+	link := s.sim.URL() + e.URL[max(0, strings.Index(strings.ToLower(e.URL), "/subscriptions/")):]
+	switch {
+	case e.isPoll():
+		link = s.polls[key]
+	case strings.Contains(strings.ToLower(e.URL), "skiptoken=") && s.nextLinks[key] != "":
+		link = s.nextLinks[key]
+	}
+	for recorded, own := range s.scaleSets {
+		link = strings.ReplaceAll(link, "/"+recorded, "/"+own)
+	}
+	var data []byte
+	if e.Request != nil {
+		var err error
+		data, err = json.Marshal(s.ledger.request(e))
+		NewWithT(s.t).Expect(err).NotTo(HaveOccurred())
+	}
+	got := s.call(e.Method, link, "application/json", data)
+
+	for _, header := range []string{"azure-asyncoperation", "location"} {
+		if e.Headers[header] != "" && strings.HasPrefix(got.Headers[header], s.sim.URL()) {
+			s.polls[strings.ToLower(pathOf(e.Headers[header]))] = got.Headers[header]
+		}
+	}
+	s.nextLinks[key] = text(got.Response, "nextLink")
+	return got
+}
+
+func (s *session) call(method, link, contentType string, data []byte) exchange {
+	g := NewWithT(s.t)
+	request, err := http.NewRequestWithContext(s.t.Context(), method, link, bytes.NewReader(data))
+	g.Expect(err).NotTo(HaveOccurred())
+	request.Header.Set("Content-Type", contentType)
+	request.Header.Set("Authorization", "Bearer "+s.token)
+	response, err := s.sim.Client().Do(request)
+	g.Expect(err).NotTo(HaveOccurred())
+	defer response.Body.Close()
+
+	got := exchange{Method: method, URL: link, Status: response.StatusCode, Headers: map[string]string{}}
+	for name := range response.Header {
+		got.Headers[strings.ToLower(name)] = response.Header.Get(name)
+	}
+	data, err = io.ReadAll(response.Body)
+	g.Expect(err).NotTo(HaveOccurred())
+	if len(data) > 0 {
+		g.Expect(json.Unmarshal(data, &got.Response)).To(Succeed())
+	}
+	return got
+}
