@@ -1,0 +1,62 @@
+package controllers
+
+import (
+	"context"
+	"errors"
+
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/azure"
+	"github.com/capaks/cluster-api-provider-aks/azure/credentials"
+	"github.com/capaks/cluster-api-provider-aks/azure/services"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/managedclusters"
+)
+
+// connection is a pass's way to Azure.
+type connection struct {
+	target     services.Cluster
+	credential *credentials.Credential
+	journal    *journal
+	arm        async.Client
+}
+
+func (s *shared) targetOf(ctx context.Context, cluster *clusterv1.Cluster, controlPlane *infrav1.AzureManagedControlPlane) services.Cluster {
+	return services.Cluster{
+		Cluster: cluster, ControlPlane: controlPlane, DefaultSubscription: s.DefaultSubscription, Values: s.reader.values(ctx, controlPlane.Namespace),
+	}
+}
+
+// dial signs in as the control plane's identity. It is the only way to a credential, for pools too.
+func (p *pass) dial(ctx context.Context, target services.Cluster, lineage lineage, operations *[]infrav1.Future) (connection, error) {
+	if target.Subscription() == "" {
+		return connection{}, azure.Stalled(infrav1.InvalidSpecReason, "The control plane names no subscription. Set spec.subscriptionID, or AZURE_SUBSCRIPTION_ID on the manager")
+	}
+	ledger, err := readLedger(p.object)
+	if err != nil {
+		return connection{}, err
+	}
+	credential, err := p.credentials.Get(ctx, target.ControlPlane, target.Subscription())
+	if err != nil {
+		return connection{}, err
+	}
+	arm, err := p.azure.Connect(credential, credential.Cloud, credential.Key)
+	if err != nil {
+		return connection{}, err
+	}
+	arm = arm.Concealing(func() []string { return managedclusters.Secrets(target) })
+	if err := errors.Join(p.recallUpgrades(ctx), p.enterLane(target)); err != nil {
+		return connection{}, err
+	}
+	arm.Urgent = unfinished(p.object, *p.conditions)
+	arm.Epoch = epoch(clusterKey(p.object), p.clock.Now(), p.Azure.Resync)
+	if p.hold = lineage.hold(p.clock.Now()); p.hold == nil && lineage.policy().Observes() {
+		p.hold = p.observing()
+	}
+	journal := &journal{pass: p, lineage: lineage, ledger: ledger, operations: operations, identity: credential.Name}
+	return connection{
+		target: target, credential: credential, journal: journal,
+		arm: async.Client{ARM: arm, Journal: journal, Backoff: p.backoff, PlanOnly: p.hold != nil, Retry: Lineage(lineage).Retry(), AdmitUpgrade: p.admitUpgrade},
+	}, nil
+}

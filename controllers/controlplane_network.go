@@ -1,0 +1,42 @@
+package controllers
+
+import (
+	"context"
+	"errors"
+
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/azure/services"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/groups"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/subnets"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/virtualnetworks"
+)
+
+func (p *controlPlanePass) convergeNetwork(ctx context.Context) error {
+	network := p.networkClient()
+	steps := []struct {
+		condition string
+		run       func() error
+	}{
+		{infrav1.ResourceGroupReadyCondition, func() error { return groups.Reconcile(ctx, p.arm, p.target) }},
+		{infrav1.VNetReadyCondition, func() error { return virtualnetworks.Reconcile(ctx, network, p.target) }},
+		{infrav1.SubnetsReadyCondition, func() error { return subnets.Reconcile(ctx, network, p.target) }},
+	}
+	var errs []error
+	for _, step := range steps {
+		err := p.report(step.condition, step.run())
+		errs = append(errs, err)
+		// An update that is only planned leaves a resource for the next step to look into.
+		if planned, ok := errors.AsType[*async.PlannedError](err); err != nil && (!ok || planned.Action != async.Update) {
+			break
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// networkClient follows the network's own policy.
+func (p *controlPlanePass) networkClient() async.Client {
+	network := p.arm
+	network.PlanOnly = p.lineage().hold(p.clock.Now()) != nil || services.NetworkPolicy(p.controlPlane).Observes()
+	return network
+}

@@ -1,0 +1,72 @@
+package controllers
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/azure"
+	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/agentpools"
+)
+
+// startingPools returns the pools for the request that creates the cluster. Each has its finalizer and its record by
+// then, so that one deleted or edited during creation is not lost track of.
+func (p *controlPlanePass) startingPools(ctx context.Context, freshness azure.Freshness) ([]drift.Document, error) {
+	// The cluster may have gone since it was located.
+	if err := p.mayCreate(); err != nil {
+		return nil, err
+	}
+	var reader client.Reader = p.client
+	if freshness == azure.Fresh {
+		reader = p.live
+	}
+	var machinePools clusterv1.MachinePoolList
+	if err := reader.List(ctx, &machinePools, client.InNamespace(p.cluster.Namespace), client.MatchingLabels{clusterv1.ClusterNameLabel: p.cluster.Name}); err != nil {
+		return nil, err
+	}
+	var profiles []drift.Document
+	for i := range machinePools.Items {
+		profile, err := p.startingPool(ctx, reader, &machinePools.Items[i])
+		if err != nil {
+			return nil, err
+		}
+		if profile != nil {
+			profiles = append(profiles, profile)
+		}
+	}
+	slices.SortFunc(profiles, func(a, b drift.Document) int { return strings.Compare(drift.Text(a, "name"), drift.Text(b, "name")) })
+	return profiles, nil
+}
+
+// startingPool returns nil for a pool that is to stay out of the request.
+func (p *controlPlanePass) startingPool(ctx context.Context, reader client.Reader, machinePool *clusterv1.MachinePool) (drift.Document, error) {
+	name := refName(machinePool.Spec.Template.Spec.InfrastructureRef, infrav1.AzureManagedMachinePoolKind)
+	object, err := find[infrav1.AzureManagedMachinePool](ctx, reader, machinePool.Namespace, name)
+	if err != nil || object == nil || deleting(object) || deleting(machinePool) {
+		return nil, err
+	}
+	own := lineage{object}
+	if held := own.hold(p.clock.Now()) != nil; held || own.paused() {
+		return nil, nil //nolint:nilerr // A hold is no failure: the pool is added later.
+	}
+	if object.Spec.ManagementPolicy == infrav1.ManagementPolicyObserve && !p.arm.PlanOnly {
+		return nil, nil
+	}
+	pool := agentpools.Pool{Object: object, MachinePool: machinePool}
+	if rival, err := rivalOf(ctx, reader, p.target, object); rival != "" || err != nil {
+		return nil, err
+	}
+	profile, err := agentpools.Profile(p.target, pool)
+	if err != nil || profile == nil {
+		return nil, err
+	}
+	if _, enlisted := recordOf(object, pool.ID(p.target)); !enlisted && p.hold == nil {
+		return nil, azure.Waiting(infrav1.WaitingForPoolsReason, "The cluster is created once each of its AzureManagedMachinePools has been reconciled")
+	}
+	return profile, nil
+}

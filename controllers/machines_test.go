@@ -1,0 +1,124 @@
+package controllers
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
+)
+
+func withoutResyncs(_ *azuresim.Options, manager *Options) { manager.Azure.Resync = 1000 * time.Hour }
+
+// showNodes does Cluster API's part: it lists the Nodes that it has found on a MachinePool.
+func (w *world) showNodes(pool string, names ...string) {
+	edit(w, pool, func(mp *clusterv1.MachinePool) {
+		mp.Status.NodeRefs = nil
+		for _, name := range names {
+			mp.Status.NodeRefs = append(mp.Status.NodeRefs, corev1.ObjectReference{Name: name})
+		}
+	})
+}
+
+// machineListsIn lets time pass, and counts the lists of a scale set's machines.
+func (w *world) machineListsIn(duration time.Duration) (lists int) {
+	calls := w.callCounts()
+	w.runFor(duration)
+	w.reconcileAll()
+	for call, count := range calls() {
+		if strings.HasSuffix(call, "/virtualMachines") {
+			lists += count
+		}
+	}
+	return lists
+}
+
+func TestMachinesAreListedAgainWhileTheNodesDisagreeAndEverLessOften(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, withoutResyncs)
+	w.addDemo()
+	w.settle()
+	const node = "aks-user-12345678-vmss00000"
+
+	w.showNodes("user", node+"0", node+"1")
+	w.Expect(w.machineListsIn(listPeriod)).To(BeZero())
+	w.showNodes("user", node+"0")
+	w.Expect(w.machineListsIn(poll)).To(Equal(1))
+	w.showNodes("user", node+"0", node+"a")
+	w.Expect(w.machineListsIn(poll)).To(Equal(1))
+
+	w.Expect(w.machineListsIn(8*listPeriod)).To(Equal(4), "after 1, 2, 4 and 8 periods")
+	w.showNodes("user", node+"0", node+"1")
+	w.Expect(w.machineListsIn(16 * listPeriod)).To(BeZero())
+}
+
+// laggingList answers each list of the pool user's machines as the first was answered, until it has caught up.
+type laggingList struct {
+	policy.Transporter
+	first    []byte
+	caughtUp bool
+}
+
+func (l *laggingList) Do(request *http.Request) (*http.Response, error) {
+	response, err := l.Transporter.Do(request)
+	if path := request.URL.Path; err != nil || l.caughtUp || !strings.Contains(path, "/aks-user-") || !strings.HasSuffix(path, "/virtualMachines") {
+		return response, err
+	}
+	defer response.Body.Close()
+	if l.first == nil {
+		l.first, err = io.ReadAll(response.Body)
+	}
+	response.Body = io.NopCloser(bytes.NewReader(l.first))
+	return response, err
+}
+
+func TestAListWithMoreMachinesThanThePoolCountsIsNotKept(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, withoutResyncs)
+	w.addDemo()
+	w.settle()
+	w.scaleTo("user", 3)
+	w.settle()
+	stale := w.pool("user").Spec.ProviderIDList
+	w.Expect(stale).To(HaveLen(3))
+
+	// Compute goes on listing the third machine for a while after AKS has finished with it.
+	lagging := &laggingList{Transporter: w.options.Azure.Transport}
+	w.options.Azure.Transport = lagging
+	w.restart()
+	w.runFor(poll)
+	w.scaleTo("user", 2)
+	w.settle()
+	w.Expect(w.pool("user").Spec.ProviderIDList).To(Equal(stale))
+	lagging.caughtUp = true
+
+	w.until(2*listPeriod, func() bool { return len(w.pool("user").Spec.ProviderIDList) == 2 })
+}
+
+func TestTheRetryOfAFailedUpgradeWaitsForAPlaceToo(t *testing.T) {
+	t.Parallel()
+	w := fleetWithOneUpgradePlace(t)
+	w.azure.AddFault(azuresim.Fault{Method: http.MethodPut, URL: w.fleetID(0), FailOperation: true, Times: 1})
+	w.azure.AddFault(azuresim.Fault{Method: http.MethodPut, URL: w.fleetID(1), HoldOperation: true})
+	writes := w.writes()
+
+	for _, cluster := range []string{"c0", "c1"} {
+		edit(w, cluster, func(cp *controlPlane) { cp.Spec.Version = "v1.34.1" })
+		w.runFor(0)
+	}
+	w.runFor(resync / 2)
+
+	w.Expect(writes()).To(Equal([]string{"PUT managedClusters/c0", "PUT managedClusters/c1"}))
+	w.Expect(get[controlPlane](w, "c0").Status.Conditions).To(haveCondition(infrav1.SyncedCondition, infrav1.UpgradeQueuedReason))
+	w.azure.ClearFaults()
+	w.settle()
+}

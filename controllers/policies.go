@@ -1,0 +1,89 @@
+package controllers
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/azure"
+	"github.com/capaks/cluster-api-provider-aks/azure/services"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/managedclusters"
+)
+
+// policy is that of the lineage's first object, with what it inherits.
+func (l lineage) policy() services.Policy {
+	var controlPlane *infrav1.AzureManagedControlPlane
+	for _, object := range l {
+		if found, ok := object.(*infrav1.AzureManagedControlPlane); ok {
+			controlPlane = found
+		}
+	}
+	if pool, ok := l[0].(*infrav1.AzureManagedMachinePool); ok {
+		return services.PoolPolicy(pool, controlPlane)
+	}
+	return services.ControlPlanePolicy(controlPlane)
+}
+
+// observing is why a write is only planned where nothing holds it.
+func (s *shared) observing() error {
+	return &azure.WaitingError{Reason: infrav1.ObservedReason, Message: "Nothing is written to Azure while managementPolicy is Observe", After: s.Azure.Resync}
+}
+
+func protected(by string) error {
+	return azure.Stalled(infrav1.DeletionProtectedReason,
+		"The deletion is held, since %s is Protect. Set it to Orphan to let go and leave Azure as it is, or to Delete to go on", by)
+}
+
+// orphan lets an object go and leaves Azure as it is, if the API server still shows the policy that asks for that.
+func (p *pass) orphan(ctx context.Context, lineage lineage, release func(context.Context) error) error {
+	current, err := lineage.reread(ctx, p.live)
+	if err != nil {
+		return err
+	} else if current.policy() != lineage.policy() {
+		return errStale
+	}
+	p.event(corev1.EventTypeNormal, "Orphaned", "Delete", "Nothing is deleted in Azure, as the policies ask")
+	return release(ctx)
+}
+
+// protection returns why a control plane cannot go yet. Its pools are read uncached, since what follows is final.
+func (p *controlPlanePass) protection(ctx context.Context) error {
+	policy := services.ControlPlanePolicy(p.controlPlane)
+	if policy.Protects() {
+		return protected("spec.deletionPolicy")
+	}
+	if policy.Deletes() && services.NetworkPolicy(p.controlPlane).Protects() {
+		return protected("spec.virtualNetwork.deletionPolicy")
+	}
+	pools, err := poolsOf(ctx, p.live, p.controlPlane.Namespace, clusterName(p.controlPlane))
+	for i := range pools {
+		pool := &pools[i]
+		switch own := services.PoolPolicy(pool, p.controlPlane); {
+		case !controllerutil.ContainsFinalizer(pool, infrav1.MachinePoolFinalizer) || (lineage{pool}).abandoned():
+		case policy.Deletes() && own.Protects():
+			return protected("spec.deletionPolicy of the AzureManagedMachinePool " + pool.Name)
+		case !policy.Deletes() && own.Deletes() && p.cluster != nil:
+			return azure.Waiting(infrav1.WaitingForPoolsReason,
+				"The AzureManagedMachinePool %s has a deletionPolicy of its own, Delete, and cannot reach Azure without its control plane. Delete it, or change that policy", pool.Name)
+		}
+	}
+	return err
+}
+
+// keepServing keeps status and kubeconfig up while a deletion is held, which may be for weeks.
+func (p *controlPlanePass) keepServing(ctx context.Context, held error) error {
+	// Until that finalizer has gone, the garbage collector would delete each Secret that we put back.
+	if !hasReason(held, infrav1.DeletionProtectedReason) || p.cluster == nil || slices.Contains(p.controlPlane.Finalizers, metav1.FinalizerDeleteDependents) {
+		return held
+	}
+	err := inOrder(ctx, p.connect, func(ctx context.Context) (err error) {
+		p.observed, err = managedclusters.Get(ctx, p.arm, p.target, azure.Watched)
+		return err
+	}, p.publish)
+	return errors.Join(held, err, p.renewStoredToken(ctx, err))
+}

@@ -1,0 +1,83 @@
+//go:build !race
+
+package controllers
+
+import (
+	"net/http"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
+)
+
+// rewrittenPaths says where Azure keeps what each of failingParts declares.
+var rewrittenPaths = map[string]string{"cluster": "tags.round", "network": "tags.round", "pool": "properties.nodeLabels.round"}
+
+func TestPropertyARewrittenValueGetsOnePutAndACondition(t *testing.T) {
+	t.Parallel()
+	forEachFailingPart(t, func(w *world, partName string, part failingPart) {
+		path := rewrittenPaths[partName]
+		w.azure.AddFault(azuresim.Fault{URLRegexp: part.url, Rewrite: map[string]any{path: "normalised"}})
+
+		// The second value is rewritten to the one that Azure has already.
+		for _, value := range []string{"first", "second"} {
+			puts := w.callTimes(http.MethodPut, part.url)
+			part.declare(w, value)
+			w.until(resync/2, func() bool { return len(puts()) > 0 })
+			w.wipeEveryStatus()
+			w.restart()
+			w.untilShown(part.conditions, infrav1.FieldNotAppliedReason, path, "normalised", value)
+			w.runFor(4 * poll)
+			w.expectRest()
+			w.Expect(puts()).To(HaveLen(1))
+		}
+
+		part.declare(w, "normalised")
+		w.settle()
+	})
+}
+
+func TestPropertyAValueRewrittenAtCreationIsNotSentAgain(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.azure.AddFault(azuresim.Fault{URLRegexp: failingParts["cluster"].url, Rewrite: map[string]any{"tags.round": "normalised"}})
+	w.azure.AddFault(azuresim.Fault{URL: "/agentPools/extra", Rewrite: map[string]any{"properties.count": 3}})
+	writes := w.writes()
+	w.addDemo(func(cp *controlPlane) { cp.Spec.AdditionalTags = map[string]string{"round": "first"} })
+	w.untilShown(failingParts["cluster"].conditions, infrav1.FieldNotAppliedReason, "tags.round")
+	w.addPool(name, "extra", infrav1.NodePoolModeUser, func(_ *managedPool, mp *clusterv1.MachinePool) { mp.Spec.Replicas = new(int32(1)) })
+	w.untilShown(func(w *world) infrav1.Conditions { return w.pool("extra").Status.Conditions }, infrav1.FieldNotAppliedReason, "properties.count")
+
+	w.expectRest()
+	w.Expect(writes()).To(HaveExactElements("PUT resourceGroups/demo", "PUT virtualNetworks/demo", "PUT subnets/demo", "PUT managedClusters/demo", "PUT agentPools/extra"))
+	w.Expect(w.controlPlane().Status.Ready).To(BeTrue())
+	w.Expect(w.pool("extra").Spec.ProviderIDList).To(HaveLen(3))
+}
+
+func TestPropertyTheSameOutsideEditIsPutBackEachTime(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.addDemo(func(cp *controlPlane) { cp.Spec.AdditionalTags = map[string]string{"round": "ours"} })
+	failingParts["pool"].declare(w, "ours")
+	w.settle()
+	for part, id := range map[string]string{
+		"cluster": w.clusterID(), "pool": w.poolID("user"), "network": w.groupID(name) + "/providers/Microsoft.Network/virtualNetworks/" + name,
+	} {
+		puts := w.callTimes(http.MethodPut, failingParts[part].url)
+		w.setInAzure(id, rewrittenPaths[part], "theirs")
+		w.resettle()
+		w.Expect(failingParts[part].inAzure(w)).To(Equal("ours"))
+
+		// The third edit comes before the provider has seen its second correction end.
+		w.setInAzure(id, rewrittenPaths[part], "theirs")
+		w.until(2*resync, func() bool { return len(puts()) == 2 })
+		w.clock.Step(operationTime)
+		w.setInAzure(id, rewrittenPaths[part], "theirs")
+		w.settle()
+		w.Expect(failingParts[part].inAzure(w)).To(Equal("ours"))
+		w.Expect(puts()).To(HaveLen(3))
+	}
+}

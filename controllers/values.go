@@ -1,0 +1,51 @@
+package controllers
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/capaks/cluster-api-provider-aks/azure/services"
+)
+
+// values gives patches the Secrets and ConfigMaps of one namespace, for the length of one pass.
+type values struct {
+	get func(name string, into client.Object) error
+}
+
+func (r *reader) values(ctx context.Context, namespace string) values {
+	return values{func(name string, into client.Object) error {
+		err := r.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, into)
+		if err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("%w: %v", services.ErrUnreadable, err.Error())
+		}
+		return err
+	}}
+}
+
+func (v values) Secret(name, key string) (string, error) {
+	var secret corev1.Secret
+	if err := v.get(name, &secret); err != nil {
+		return "", err
+	}
+	return valueOf(secret.Data, secretKind, name, key)
+}
+
+func (v values) ConfigMap(name, key string) (string, error) {
+	var configMap corev1.ConfigMap
+	if err := v.get(name, &configMap); err != nil {
+		return "", err
+	}
+	return valueOf(configMap.Data, configMapKind, name, key)
+}
+
+func valueOf[T string | []byte](data map[string]T, kind, name, key string) (string, error) {
+	value, ok := data[key]
+	if !ok {
+		return "", fmt.Errorf("the %s %q has no key %q: add it, or name another", kind, name, key)
+	}
+	return string(value), nil
+}
