@@ -1,0 +1,117 @@
+// Package output prints for people or for scripts.
+package output
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"unicode"
+
+	"golang.org/x/term"
+)
+
+// Format is the value of the flag -o. The zero value is text.
+type Format string
+
+// JSON is the format for scripts.
+const JSON Format = "json"
+
+// Formats lists the values of the flag.
+var Formats = []string{"text", string(JSON)}
+
+func (f *Format) String() string { return cmp.Or(string(*f), "text") }
+
+// Type names the flag's value in the help.
+func (*Format) Type() string { return "format" }
+
+// Set accepts one of Formats.
+func (f *Format) Set(text string) error {
+	if !slices.Contains(Formats, text) {
+		return fmt.Errorf("use %s", strings.Join(Formats, " or "))
+	}
+	*f = Format(text)
+	return nil
+}
+
+// Style is how a line looks on a terminal.
+type Style string
+
+// The styles, as ANSI parameters.
+const (
+	Plain  Style = ""
+	Bold   Style = "1"
+	Faint  Style = "2"
+	Red    Style = "31"
+	Green  Style = "32"
+	Yellow Style = "33"
+)
+
+// Printer writes to one stream, and remembers the first failure to do so.
+type Printer struct {
+	Format Format
+
+	to     io.Writer
+	colour bool
+	err    error
+}
+
+// New returns a Printer that uses colour only on a terminal, and not under NO_COLOR.
+func New(to io.Writer) *Printer {
+	file, ok := to.(*os.File)
+	return &Printer{to: to, colour: ok && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+}
+
+// Line prints one line. Control characters in it, which Azure or a manifest may supply, are spelt out.
+func (p *Printer) Line(style Style, format string, args ...any) {
+	line := printable(fmt.Sprintf(format, args...))
+	if p.colour && style != Plain {
+		line = "\x1b[" + string(style) + "m" + line + "\x1b[0m"
+	}
+	_, _ = io.WriteString(p, line+"\n") // Err reports it.
+}
+
+// Warning prints a line that is no failure.
+func (p *Printer) Warning(text string) { p.Line(Yellow, "Warning: %s", text) }
+
+// Error prints each line of an error.
+func (p *Printer) Error(err error) {
+	prefix := "Error: "
+	for line := range strings.Lines(err.Error()) {
+		p.Line(Red, "%s%s", prefix, strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "  "))
+		prefix = "       "
+	}
+}
+
+// JSON prints a value as indented JSON.
+func (p *Printer) JSON(value any) error {
+	encoder := json.NewEncoder(p)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+// Write passes data on as it is.
+func (p *Printer) Write(data []byte) (int, error) {
+	n, err := p.to.Write(data)
+	p.err = cmp.Or(p.err, err)
+	return n, err
+}
+
+// Err returns the first failure to write.
+func (p *Printer) Err() error { return p.err }
+
+func printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+			fmt.Fprintf(&out, `\u%04x`, r)
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}

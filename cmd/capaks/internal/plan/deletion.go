@@ -1,0 +1,137 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/azure"
+	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/azure/services"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/fleetmembers"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/groups"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/managedclusters"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/privateendpoints"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/subnets"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/virtualnetworks"
+	"github.com/capaks/cluster-api-provider-aks/controllers"
+)
+
+// deleteAll plans the deletion of some clusters. They may share networks and groups, so all take each stage together.
+func deleteAll(ctx context.Context, planners []*planner, staying services.Neighbours) {
+	gone := new([]azure.ID)
+	var going []*planner
+	for _, p := range planners {
+		if p.gone = gone; p.deleteCluster(ctx) {
+			going = append(going, p)
+		} else {
+			staying = append(staying, services.Neighbour{Cluster: p.target})
+		}
+	}
+	// A network that one cluster leaves standing is no other's to delete.
+	var deleting []*planner
+	keeping := slices.Clone(staying)
+	for _, p := range going {
+		if services.NetworkPolicy(p.target.ControlPlane).Deletes() {
+			deleting = append(deleting, p)
+			continue
+		}
+		keeping = append(keeping, services.Neighbour{Cluster: p.target})
+		p.notice(&p.result.Notes, p.controlPlane(), LeftStandingReason, p.target.VNetID().Short()+" is left in Azure, as the policies in spec.virtualNetwork ask")
+	}
+	for _, p := range deleting {
+		p.step(p.controlPlane(), func(c async.Client) error { return subnets.Delete(ctx, c, p.target, keeping) })
+	}
+	for _, p := range deleting {
+		p.step(p.controlPlane(), func(c async.Client) error {
+			_, err := virtualnetworks.Delete(ctx, c, p.target, keeping)
+			return err
+		})
+	}
+	for _, p := range going {
+		p.step(p.controlPlane(), func(c async.Client) error { return groups.Delete(ctx, c, p.target, staying, *gone) })
+	}
+}
+
+// letsGo reports whether the policies let the AKS cluster be deleted. Cluster API deletes the pools first, so one
+// that is protected holds all the rest, and one that is to be deleted goes even if its cluster stays.
+func (p *planner) letsGo(ctx context.Context) bool {
+	a, policy := p.controlPlane(), services.ControlPlanePolicy(p.target.ControlPlane)
+	held := false
+	var parent *projection
+	for _, pool := range p.basePools() {
+		own := p.actorOf(pool)
+		switch {
+		case own.lineage.Abandoned() || pool.Object.Spec.DeletionPolicy == "" && pool.Object.Spec.ManagementPolicy == "":
+		case own.lineage.Policy().Protects():
+			held = p.keeps(own, pool.ID(p.target))
+		case own.lineage.Policy().Deletes() && !policy.Deletes():
+			if parent == nil {
+				observed, _ := p.locate(ctx)
+				parent = project(observed, nil)
+			}
+			if parent.Resource != nil {
+				p.deletePool(ctx, parent, pool)
+			}
+		}
+	}
+	if p.keeps(a, p.target.ID()) || held {
+		return false
+	}
+	return !services.NetworkPolicy(p.target.ControlPlane).Protects() || !p.report(a, controllers.Protected("spec.virtualNetwork.deletionPolicy"))
+}
+
+// deleteCluster reports whether the AKS cluster goes, and so leaves its network and group free to follow.
+func (p *planner) deleteCluster(ctx context.Context) bool {
+	a := p.controlPlane()
+	if !p.letsGo(ctx) {
+		return false
+	}
+	var observed managedclusters.Observed
+	foreign := false
+	o := p.step(a, func(c async.Client) (err error) {
+		observed, err = managedclusters.Get(ctx, c, p.target, azure.Recent)
+		stalled, ok := errors.AsType[*azure.StalledError](err)
+		if ok && stalled.Reason == infrav1.ClaimedByAnotherReason || err == nil && !observed.Absent && !managedclusters.Deletable(c, p.target, observed.Resource) {
+			c.Journal.LeftStanding(p.target.ID(), "its tags do not show it to be this Cluster's")
+			foreign, err = true, nil
+		}
+		return err
+	})
+	if o.refused || foreign {
+		return false
+	}
+	o = p.step(a, func(c async.Client) error {
+		_, endpoints := privateendpoints.Delete(ctx, c, p.target)
+		member := fleetmembers.Delete(ctx, c, p.target)
+		_, cluster := managedclusters.Delete(ctx, c, p.target)
+		return errors.Join(endpoints, member, cluster)
+	})
+	p.with = p.target.ID().Short()
+	for _, profile := range profilesOf(observed.Document) {
+		p.enter(a, async.Finding{Change: async.Change{ID: p.target.ID().Child("agentPools", drift.Text(profile, "name")), Action: async.Delete}})
+	}
+	p.with = ""
+	// The nodes' addresses in the subnet belong to this group.
+	if name := drift.Text(observed.Document, "properties", "nodeResourceGroup"); name != "" {
+		*p.gone = append(*p.gone, azure.GroupID(p.target.Subscription(), name))
+	}
+	return !o.refused
+}
+
+// keeps reports whether a resource outlives its object, and says why in the result.
+func (p *planner) keeps(a actor, id azure.ID) bool {
+	switch policy := a.lineage.Policy(); {
+	case a.lineage.Abandoned():
+		p.notice(&p.result.Notes, a, LeftStandingReason, id.Short()+" is left in Azure, as the annotation "+infrav1.AbandonAnnotation+" asks")
+	case policy.Protects():
+		p.report(a, controllers.Protected("the deletionPolicy of "+id.Short()))
+	case !policy.Deletes():
+		p.notice(&p.result.Notes, a, LeftStandingReason, id.Short()+" is left in Azure, as its policies ask")
+	default:
+		return false
+	}
+	return true
+}

@@ -1,0 +1,125 @@
+package plan
+
+import (
+	"errors"
+
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/azure/services"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/agentpools"
+	"github.com/capaks/cluster-api-provider-aks/cmd/capaks/internal/manifest"
+)
+
+// members are the manifests of one AKS cluster.
+type members struct {
+	cluster, controlPlane *stored
+	pools                 []poolMembers
+	// all holds those and the rest.
+	all []*stored
+}
+
+type poolMembers struct{ machinePool, pool *stored }
+
+// clusters follows the references between the objects. A loose end is an error, since what it leaves out would
+// otherwise pass for no change, or for a deletion.
+func (s *store) clusters() (map[manifest.Key]*members, error) {
+	clusters := map[manifest.Key]*members{}
+	var errs []error
+	for _, entry := range s.objects {
+		if cluster, ok := entry.object.(*clusterv1.Cluster); ok {
+			m, err := s.membersOf(entry, cluster)
+			if errs = append(errs, err); m != nil {
+				clusters[entry.Key] = m
+			}
+		}
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
+	}
+	for _, entry := range s.objects {
+		if machinePool, ok := entry.object.(*clusterv1.MachinePool); ok {
+			errs = append(errs, s.addPool(clusters, entry, machinePool))
+		}
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
+	}
+	for _, entry := range s.objects {
+		switch {
+		case entry.cluster != "":
+		case entry.Kind == infrav1.AzureManagedControlPlaneKind:
+			errs = append(errs, entry.Position.Errorf("no Cluster in the manifests names %s in spec.controlPlaneRef; add that Cluster", entry.Key))
+		case entry.Kind == infrav1.AzureManagedMachinePoolKind:
+			errs = append(errs, entry.Position.Errorf("no MachinePool in the manifests names %s in its infrastructureRef; add that MachinePool", entry.Key))
+		}
+	}
+	return clusters, errors.Join(errs...)
+}
+
+// membersOf returns nil for another provider's Cluster.
+func (s *store) membersOf(entry *stored, cluster *clusterv1.Cluster) (*members, error) {
+	ref := cluster.Spec.ControlPlaneRef
+	switch {
+	case ref.Kind != "" && ref.Kind != infrav1.AzureManagedControlPlaneKind && cluster.Spec.InfrastructureRef.Kind != infrav1.AzureManagedClusterKind:
+		return nil, nil
+	case cluster.Spec.Topology.IsDefined():
+		return nil, entry.At("spec.topology").Errorf(
+			"%s has a topology, which only Cluster API can expand; plan the objects that it generates, with spec.topology taken off the Cluster", entry.Key)
+	case ref.Kind == "" && cluster.Spec.InfrastructureRef.Kind != infrav1.AzureManagedClusterKind:
+		return nil, nil
+	}
+	controlPlane, err := s.follow(entry, "spec.controlPlaneRef", ref, infrav1.AzureManagedControlPlaneKind, cluster.Name)
+	if err != nil {
+		return nil, err
+	}
+	m := &members{cluster: entry, controlPlane: controlPlane, all: []*stored{entry, controlPlane}}
+	entry.cluster = cluster.Name
+	return m, nil
+}
+
+func (s *store) addPool(clusters map[manifest.Key]*members, entry *stored, machinePool *clusterv1.MachinePool) error {
+	ref, key := machinePool.Spec.Template.Spec.InfrastructureRef, manifest.Key{Kind: clusterv1.ClusterKind, Namespace: entry.Namespace, Name: machinePool.Spec.ClusterName}
+	m := clusters[key]
+	switch {
+	case m == nil && ref.Kind != infrav1.AzureManagedMachinePoolKind:
+		return nil
+	case m == nil:
+		return entry.At("spec.clusterName").Errorf("%s belongs to %s, which is no AKS cluster in the manifests; add it, with its control plane", entry.Key, key)
+	}
+	pool, err := s.follow(entry, "spec.template.spec.infrastructureRef", ref, infrav1.AzureManagedMachinePoolKind, key.Name)
+	if err != nil {
+		return err
+	}
+	entry.cluster = key.Name
+	m.pools, m.all = append(m.pools, poolMembers{entry, pool}), append(m.all, entry, pool)
+	return nil
+}
+
+func (s *store) follow(from *stored, path string, ref clusterv1.ContractVersionedObjectReference, kind, cluster string) (*stored, error) {
+	key := manifest.Key{Kind: kind, Namespace: from.Namespace, Name: ref.Name}
+	switch to := s.byKey[key]; {
+	case ref.Kind != kind || ref.APIGroup != infrav1.GroupVersion.Group:
+		return nil, from.At(path).Errorf("%s must name an %s of the group %s", path, kind, infrav1.GroupVersion.Group)
+	case to == nil:
+		return nil, from.At(path).Errorf("%s names %s, which is not in the manifests; add it", path, key)
+	case to.cluster != "":
+		return nil, from.At(path).Errorf("%s names %s, as another object does; give each its own", path, key)
+	default:
+		to.cluster = cluster
+		return to, nil
+	}
+}
+
+func (m *members) objects(s *store) Objects {
+	objects := Objects{Cluster: services.Cluster{Values: values{s, m.cluster.Namespace}}}
+	objects.Cluster.Cluster, _ = m.cluster.object.(*clusterv1.Cluster)
+	objects.ControlPlane, _ = m.controlPlane.object.(*infrav1.AzureManagedControlPlane)
+	for _, member := range m.pools {
+		var pool agentpools.Pool
+		pool.MachinePool, _ = member.machinePool.object.(*clusterv1.MachinePool)
+		pool.Object, _ = member.pool.object.(*infrav1.AzureManagedMachinePool)
+		objects.Pools = append(objects.Pools, pool)
+	}
+	return objects
+}

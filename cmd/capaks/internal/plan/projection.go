@@ -1,0 +1,90 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	acs "github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v6"
+
+	"github.com/capaks/cluster-api-provider-aks/azure"
+	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/azure/services"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/managedclusters"
+)
+
+// projection is an AKS cluster as Azure would show it once the writes planned so far had succeeded.
+// A pool is compared with it, since what a pool may do depends on the cluster's version and on the other pools.
+type projection struct {
+	managedclusters.Observed
+	// carried are the pools in the cluster's own request.
+	carried []drift.Document
+	// claimed is set if a controller manages the cluster already.
+	claimed bool
+}
+
+// project returns a cluster after a write with this body, which is nil if there is none.
+func project(observed managedclusters.Observed, body drift.Document) *projection {
+	p := &projection{Observed: observed, claimed: drift.Text(observed.Document, "tags", services.ClaimTag) != ""}
+	if body == nil {
+		return p
+	}
+	p.carried = profilesOf(body)
+	document := drift.Merge(observed.Document, body)
+	drift.Set(document, drift.Get(body, "properties", "kubernetesVersion"), "properties", "currentKubernetesVersion")
+	drift.Set(document, string(azure.Succeeded), "properties", "provisioningState")
+	p.State, p.Absent, p.Ours = azure.Succeeded, false, true
+	p.show(document, profilesOf(observed.Document))
+	return p
+}
+
+// carries returns the pool of this name in the cluster's own request, or nil.
+func (p *projection) carries(name string) drift.Document {
+	if i := slices.IndexFunc(p.carried, isNamed(name)); i >= 0 {
+		return p.carried[i]
+	}
+	return nil
+}
+
+// put shows a pool as having these properties as well; nil removes it.
+func (p *projection) put(name string, properties drift.Document) {
+	profiles := slices.DeleteFunc(profilesOf(p.Document), isNamed(name))
+	if properties != nil {
+		profile := drift.Merge(p.Profile(name), properties)
+		profile["name"], profile["provisioningState"] = name, string(azure.Succeeded)
+		if version := drift.Text(properties, "orchestratorVersion"); version != "" {
+			profile["currentOrchestratorVersion"] = version
+		}
+		profiles = append(profiles, profile)
+	}
+	p.show(drift.Merge(p.Document, nil), profiles)
+}
+
+func (p *projection) show(document drift.Document, profiles []drift.Document) {
+	list := make([]any, len(profiles))
+	for i := range profiles {
+		list[i] = profiles[i]
+	}
+	drift.Set(document, list, "properties", "agentPoolProfiles")
+	resource := &acs.ManagedCluster{}
+	if drift.Convert(document, resource) != nil {
+		// A value that the model cannot hold is for Azure to judge. The pools need only these.
+		resource.Properties = &acs.ManagedClusterProperties{KubernetesVersion: new(drift.Text(document, "properties", "kubernetesVersion"))}
+		_ = drift.Convert(list, &resource.Properties.AgentPoolProfiles)
+	}
+	p.Document, p.Resource = document, resource
+}
+
+func profilesOf(cluster drift.Document) []drift.Document {
+	list, _ := drift.Get(cluster, "properties", "agentPoolProfiles").([]any)
+	var profiles []drift.Document
+	for _, element := range list {
+		if profile, ok := element.(drift.Document); ok {
+			profiles = append(profiles, profile)
+		}
+	}
+	return profiles
+}
+
+func isNamed(name string) func(drift.Document) bool {
+	return func(profile drift.Document) bool { return strings.EqualFold(drift.Text(profile, "name"), name) }
+}

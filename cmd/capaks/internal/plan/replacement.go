@@ -1,0 +1,50 @@
+package plan
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/agentpools"
+)
+
+// replacePool shows the making of one pool and the deletion of another as one change. Later on, only the deletion is left.
+func (p *planner) replacePool(ctx context.Context, parent *projection, wanted, surplus agentpools.Pool) {
+	changes, before := p.changesOf(p.actorOf(wanted)), *parent
+	first := len(*changes)
+	if p.applyPool(ctx, parent, wanted); parent.Profile(wanted.Name()) == nil {
+		return
+	}
+	p.removePool(ctx, parent, surplus)
+	if made := (*changes)[first:]; len(made) == 2 && made[0].Action == Create && made[1].Action == Delete {
+		replacement := made[1]
+		replacement.Action, replacement.By, replacement.Fields = Replace, made[0].ID, p.replacedFields(ctx, &before, surplus, made[0])
+		*changes = append((*changes)[:first], replacement)
+	}
+}
+
+// replacedFields lists what the new pool has that the old one has not, and the fixed fields that it drops.
+func (p *planner) replacedFields(ctx context.Context, parent *projection, old agentpools.Pool, creation Change) []Field {
+	// An error here is that the fields are fixed. Any other has come up with the new pool too.
+	c, _ := p.client(p.actorOf(old))
+	observed, _ := agentpools.Reconcile(ctx, c, p.target, parent.Observed, old)
+	fields := []Field{}
+	for _, finding := range c.Preview.Findings {
+		for _, difference := range slices.Concat(finding.Fixed, finding.Differences) {
+			field := p.field(difference)
+			field.Replaces = difference.Fixed
+			fields = append(fields, field)
+		}
+	}
+	record, _ := c.Journal.Record(old.ID(p.target))
+	for _, path := range record.Fixed {
+		stillDeclared := slices.ContainsFunc(creation.Fields, func(f Field) bool { return strings.HasPrefix(f.Path+".", path+".") })
+		if have := drift.Get(observed.Document, strings.Split(path, ".")...); have != nil && !stillDeclared {
+			field := p.field(drift.Difference{Pointer: "/" + strings.ReplaceAll(path, ".", "/"), Have: have, Removed: true})
+			field.Path, field.Replaces = path, true
+			fields = append(fields, field)
+		}
+	}
+	return fields
+}

@@ -1,0 +1,89 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"sync"
+
+	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/listtype"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/yaml"
+
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/config/crd"
+)
+
+// The API server's limits on the cost of CEL rules.
+const (
+	ruleCost   = 1_000_000
+	objectCost = 10_000_000
+)
+
+// kindSchema defaults and checks objects by their CRD, with the API server's own code.
+type kindSchema struct {
+	structure *schema.Structural
+	openAPI   validation.SchemaValidator
+	rules     *cel.Validator
+}
+
+var schemas = map[string]func() (*kindSchema, error){
+	infrav1.AzureClusterIdentityKind:     lazySchema("azureclusteridentities"),
+	infrav1.AzureManagedClusterKind:      lazySchema("azuremanagedclusters"),
+	infrav1.AzureManagedControlPlaneKind: lazySchema("azuremanagedcontrolplanes"),
+	infrav1.AzureManagedMachinePoolKind:  lazySchema("azuremanagedmachinepools"),
+}
+
+func lazySchema(plural string) func() (*kindSchema, error) {
+	return sync.OnceValues(func() (*kindSchema, error) {
+		s, err := loadSchema("bases/" + infrav1.GroupVersion.Group + "_" + plural + ".yaml")
+		if err != nil {
+			return nil, fmt.Errorf("reading the built-in CRD of %s: %w", plural, err)
+		}
+		return s, nil
+	})
+}
+
+func loadSchema(path string) (*kindSchema, error) {
+	text, err := fs.ReadFile(crd.Files, path)
+	if err != nil {
+		return nil, err
+	}
+	var definition apiextensionsv1.CustomResourceDefinition
+	if err := yaml.Unmarshal(text, &definition); err != nil {
+		return nil, err
+	}
+	var root apiextensions.JSONSchemaProps
+	if err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(definition.Spec.Versions[0].Schema.OpenAPIV3Schema, &root, nil); err != nil {
+		return nil, err
+	}
+	s := &kindSchema{}
+	if s.structure, err = schema.NewStructural(&root); err != nil {
+		return nil, err
+	}
+	s.rules = cel.NewValidator(s.structure, true, ruleCost)
+	s.openAPI, _, err = validation.NewSchemaValidator(&root)
+	return s, err
+}
+
+func (s *kindSchema) setDefaults(document map[string]any) { defaulting.Default(document, s.structure) }
+
+// check is given a nil old for a new object.
+func (s *kindSchema) check(ctx context.Context, old, document map[string]any) field.ErrorList {
+	faults := append(validation.ValidateCustomResource(nil, document, s.openAPI), listtype.ValidateListSetsAndMaps(nil, s.structure, document)...)
+	if len(faults) > 0 || s.rules == nil {
+		return faults
+	}
+	var before any
+	if old != nil {
+		before = old
+	}
+	faults, _ = s.rules.Validate(ctx, nil, s.structure, document, before, objectCost)
+	return faults
+}

@@ -1,0 +1,74 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/capaks/cluster-api-provider-aks/cmd/capaks/internal/output"
+	"github.com/capaks/cluster-api-provider-aks/cmd/capaks/internal/signin"
+	"github.com/capaks/cluster-api-provider-aks/version"
+)
+
+// exitCode is an error that ends the program with that code and no further message.
+type exitCode int
+
+const (
+	exitError   exitCode = 1
+	exitChanges exitCode = 2
+)
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
+
+// app is what all commands share.
+type app struct {
+	azure *signin.Azure
+	// out is standard output, in the format that -o names; messages is standard error.
+	out, messages *output.Printer
+}
+
+func init() { log.SetLogger(logr.Discard()) }
+
+// run is the whole program, and returns its exit code.
+func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	a := &app{azure: &signin.Azure{}, out: output.New(stdout), messages: output.New(stderr)}
+	root := a.rootCommand()
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	err := root.ExecuteContext(ctx)
+	if failed := a.out.Err(); failed != nil {
+		err = fmt.Errorf("writing the output: %w", failed)
+	}
+	if code, ok := errors.AsType[exitCode](err); ok || err == nil {
+		return int(code)
+	}
+	a.messages.Error(err)
+	return int(exitError)
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "capaks",
+		Short:         "Plan, import and take over AKS clusters for cluster-api-provider-aks",
+		Version:       version.Get(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
+	})
+	flags := root.PersistentFlags()
+	flags.VarP(&a.out.Format, "output", "o", "The form of the output: text or json")
+	a.azure.AddFlags(flags)
+	cobra.CheckErr(root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(output.Formats, cobra.ShellCompDirectiveNoFileComp)))
+	root.AddCommand(a.planCommand(), a.importCommand(), a.takeoverCommand())
+	return root
+}
