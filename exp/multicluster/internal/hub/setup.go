@@ -1,0 +1,110 @@
+// Package hub reconciles ClusterSets in the management cluster.
+package hub
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/secret"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	setv1 "github.com/capaks/cluster-api-provider-aks/exp/multicluster/api/v1alpha1"
+	"github.com/capaks/cluster-api-provider-aks/exp/multicluster/internal/members"
+)
+
+// +kubebuilder:rbac:groups=aks.addons.cluster.x-k8s.io,resources=clustersets,verbs=list;watch;patch
+// +kubebuilder:rbac:groups=aks.addons.cluster.x-k8s.io,resources=clustersets/status,verbs=patch
+// +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=clusters,verbs=list;watch
+// +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=azuremanagedcontrolplanes,verbs=list;watch
+// +kubebuilder:rbac:groups="",resources=secrets,verbs=list;watch
+
+// Options configures the controller.
+type Options struct {
+	// Namespace is the only one to watch, or empty for all.
+	Namespace string
+	// Resync is how often everything is compared again, from the caches.
+	Resync time.Duration
+}
+
+// NewManager returns a manager that runs the controller. It fills in the scheme and the cache of base.
+func NewManager(config *rest.Config, base ctrl.Options, options Options) (ctrl.Manager, error) {
+	base.Scheme = runtime.NewScheme()
+	ofClusters, err := labels.Parse(clusterv1.ClusterNameLabel)
+	if err = errors.Join(err,
+		corev1.AddToScheme(base.Scheme), clusterv1.AddToScheme(base.Scheme), infrav1.AddToScheme(base.Scheme), setv1.AddToScheme(base.Scheme),
+	); err != nil {
+		return nil, err
+	}
+	base.Cache = cache.Options{
+		DefaultTransform: slim,
+		ByObject:         map[client.Object]cache.ByObject{&corev1.Secret{}: {Label: ofClusters}},
+	}
+	if options.Namespace != "" {
+		base.Cache.DefaultNamespaces = map[string]cache.Config{options.Namespace: {}}
+	}
+	mgr, err := ctrl.NewManager(config, base)
+	if err != nil {
+		return nil, err
+	}
+
+	r := &reconciler{client: mgr.GetClient(), resync: options.Resync, log: mgr.GetLogger(), running: map[types.NamespacedName]*members.Set{}}
+	neighbours := handler.EnqueueRequestsFromMapFunc(r.setsBeside)
+	return mgr, errors.Join(
+		ctrl.NewControllerManagedBy(mgr).
+			For(&setv1.ClusterSet{}).
+			Watches(&setv1.ClusterSet{}, neighbours).
+			Watches(&clusterv1.Cluster{}, neighbours).
+			Watches(&infrav1.AzureManagedControlPlane{}, neighbours).
+			Watches(&corev1.Secret{}, neighbours).
+			WatchesRawSource(source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
+				r.queue = queue
+				return nil
+			})).
+			Complete(r),
+		mgr.Add(manager.RunnableFunc(r.stopAtEnd)),
+	)
+}
+
+// setsBeside returns every set of an object's namespace, since any of them may select a Cluster or compete for it.
+func (r *reconciler) setsBeside(ctx context.Context, object client.Object) []ctrl.Request {
+	var sets setv1.ClusterSetList
+	if err := r.client.List(ctx, &sets, client.InNamespace(object.GetNamespace())); err != nil {
+		log.FromContext(ctx).Error(err, "ClusterSets cannot be listed")
+	}
+	var requests []ctrl.Request
+	for _, set := range sets.Items {
+		requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(&set)})
+	}
+	return requests
+}
+
+// slim keeps what is not needed out of memory, other Secrets' data above all.
+func slim(item any) (any, error) {
+	switch object := item.(type) {
+	case *corev1.Secret:
+		if object.Annotations = nil; !strings.HasSuffix(object.Name, secret.Name("", secret.Kubeconfig)) {
+			object.Data = nil
+		}
+	case *clusterv1.Cluster:
+		object.Status = clusterv1.ClusterStatus{}
+	case *infrav1.AzureManagedControlPlane:
+		object.Annotations, object.Status = nil, infrav1.AzureManagedControlPlaneStatus{PowerState: object.Status.PowerState}
+	}
+	return cache.TransformStripManagedFields()(item)
+}

@@ -1,0 +1,183 @@
+package members
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/capaks/cluster-api-provider-aks/exp/multicluster/internal/plan"
+)
+
+// The pause between attempts to connect doubles from the first to the longest.
+const (
+	firstRetry   = 250 * time.Millisecond
+	longestRetry = 15 * time.Second
+)
+
+// Causes for which a session ends without a fault.
+var (
+	errRotated = errors.New("the kubeconfig has changed")
+	errClean   = errors.New("the member is clean")
+)
+
+// member keeps one cluster connected, with one session after another.
+type member struct {
+	set   *Set
+	name  string
+	state atomic.Pointer[state]
+	// wake ends the pause between two sessions.
+	wake    chan struct{}
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+
+	mu        sync.Mutex
+	seat      plan.Seat
+	access    access
+	accessErr error
+	interrupt context.CancelCauseFunc
+}
+
+// state is replaced, never changed.
+type state struct {
+	// session is nil unless every cache has synced. Without one, what the member exports is unknown.
+	session *session
+	// since is when it became unknown, and reason and message say why once an attempt has failed.
+	since           time.Time
+	reason, message string
+	left            bool
+}
+
+func newMember(set *Set, name string) *member {
+	m := &member{set: set, name: name, wake: make(chan struct{}, 1), interrupt: func(error) {}}
+	m.state.Store(&state{since: time.Now()})
+	return m
+}
+
+// configure starts the member, or tells it of a change. A new token alone needs no new session.
+func (m *member) configure(seat plan.Seat) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	starting, old := m.cancel == nil, m.seat
+	m.seat = seat
+	rotated := starting || !bytes.Equal(old.Kubeconfig, seat.Kubeconfig)
+	if rotated {
+		before := m.access.server
+		if m.access, m.accessErr = readKubeconfig(seat.Name, seat.Kubeconfig); m.access.server != before {
+			m.interrupt(errRotated)
+		}
+	}
+	switch {
+	case starting:
+		var ctx context.Context
+		ctx, m.cancel = context.WithCancel(log.IntoContext(m.set.life, log.FromContext(m.set.life, "cluster", m.name)))
+		m.running.Go(func() { m.run(ctx) })
+	case rotated || old.Paused != seat.Paused:
+		select {
+		case m.wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (m *member) stop() {
+	m.cancel()
+	m.running.Wait()
+}
+
+func (m *member) token() string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.access.token
+}
+
+func (m *member) run(ctx context.Context) {
+	for delay := firstRetry; ; delay = min(2*delay, longestRetry) {
+		started := time.Now()
+		err := m.serve(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		if err == nil {
+			m.setState(&state{since: time.Now(), left: true})
+			return
+		}
+		m.recordFailure(ctx, err)
+		if time.Since(started) > longestRetry {
+			delay = firstRetry
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-m.wake:
+			delay = firstRetry
+		case <-time.After(wait.Jitter(delay, 0.2)):
+		}
+	}
+}
+
+// serve runs one session. It returns nil once the member has left the set.
+func (m *member) serve(life context.Context) error {
+	ctx, end := context.WithCancelCause(life)
+	defer end(nil)
+	m.mu.Lock()
+	server, err := m.access.server, m.accessErr
+	m.interrupt = end
+	m.mu.Unlock()
+	if err != nil {
+		return err
+	}
+
+	s, err := newSession(m, server, end)
+	if err != nil {
+		return err
+	}
+	if err := s.sync(ctx); err != nil {
+		end(err)
+	} else {
+		log.FromContext(ctx).Info("The member has synced")
+		m.setState(&state{session: s})
+		m.set.resync()
+		s.startWorkers(ctx)
+		<-ctx.Done()
+		m.setState(&state{since: time.Now()})
+	}
+	s.stop()
+	if err := context.Cause(ctx); !errors.Is(err, errClean) {
+		return err
+	}
+	if s.shared() {
+		return nil
+	}
+	return s.removeCRDs(life)
+}
+
+// recordFailure keeps the first message for each reason, since details that vary would rewrite the status at each attempt.
+func (m *member) recordFailure(ctx context.Context, err error) {
+	if errors.Is(err, errRotated) {
+		return
+	}
+	reason := "ConnectionFailed"
+	if known, ok := errors.AsType[*failure](err); ok {
+		reason = known.reason
+	}
+	if old := m.state.Load(); old.reason != reason {
+		log.FromContext(ctx).Error(err, "The member cannot be read")
+		m.setState(&state{since: old.since, reason: reason, message: clip(err)})
+	}
+}
+
+func (m *member) setState(next *state) {
+	m.state.Store(next)
+	m.set.changed()
+}
+
+// failure is an error with a reason for the member's status.
+type failure struct{ reason, message string }
+
+func (f *failure) Error() string { return f.message }

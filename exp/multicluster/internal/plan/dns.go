@@ -1,0 +1,138 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/blang/semver/v4"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	mcsv1 "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	setv1 "github.com/capaks/cluster-api-provider-aks/exp/multicluster/api/v1alpha1"
+)
+
+// The names of the objects that serve clusterset.local.
+const (
+	CoreDNSDeployment = "coredns"
+	CoreDNSConfigMap  = "coredns-custom"
+	CoreDNSRole       = "capaks-multicluster-coredns"
+
+	// AKS imports keys that end in .server as server blocks.
+	dnsKey = "capaks-clusterset.server"
+	zone   = "clusterset.local"
+)
+
+// An older CoreDNS lacks the option multicluster, and would not start with it.
+var (
+	oldestCoreDNS = semver.MustParse("1.12.2")
+	imageVersion  = regexp.MustCompile(`:v?(\d+\.\d+\.\d+)[^/]*$`)
+)
+
+// DNSObjects are what a member holds, or should hold, for clusterset.local. Any may be nil.
+type DNSObjects struct {
+	ConfigMap *corev1.ConfigMap
+	Role      *rbacv1.ClusterRole
+	Binding   *rbacv1.ClusterRoleBinding
+}
+
+// DNSObstacle says why a member cannot serve the zone, or returns "".
+func DNSObstacle(set string, coreDNS *appsv1.Deployment, have DNSObjects) string {
+	if coreDNS == nil {
+		return "The Deployment kube-system/" + CoreDNSDeployment + " does not exist"
+	}
+	var version semver.Version
+	for _, container := range coreDNS.Spec.Template.Spec.Containers {
+		if match := imageVersion.FindStringSubmatch(container.Image); match != nil && container.Name == CoreDNSDeployment {
+			version, _ = semver.Parse(match[1]) // One that cannot be read counts as too old.
+		}
+	}
+	if version.LT(oldestCoreDNS) {
+		return fmt.Sprintf("CoreDNS's image is not tagged %s or later: upgrade the cluster to Kubernetes 1.34", oldestCoreDNS)
+	}
+	if have.Role != nil && !MadeBy(set, have.Role) || have.Binding != nil && !MadeBy(set, have.Binding) {
+		return "Someone else's ClusterRole or ClusterRoleBinding has the name " + CoreDNSRole + ": remove it"
+	}
+	if have.ConfigMap == nil {
+		return ""
+	}
+	// CoreDNS does not start with a zone that is defined twice either.
+	for _, key := range slices.Sorted(maps.Keys(have.ConfigMap.Data)) {
+		block := have.ConfigMap.Data[key]
+		if key == dnsKey && !strings.HasPrefix(block, dnsHeading(set)) || key != dnsKey && strings.HasSuffix(key, ".server") && definesZone(block) {
+			return fmt.Sprintf("Someone else's key %s in kube-system/%s is in the way of %s: remove it", key, CoreDNSConfigMap, zone)
+		}
+	}
+	return ""
+}
+
+// definesZone looks only at the heads of server blocks. A comment, or a rule that rewrites names into the zone, does no harm.
+func definesZone(corefile string) bool {
+	depth := 0
+	for line := range strings.Lines(strings.ToLower(corefile)) {
+		line, _, _ = strings.Cut(line, "#")
+		for word := range strings.FieldsSeq(line) {
+			switch {
+			case word == "{":
+				depth++
+			case word == "}":
+				depth--
+			case depth <= 0 && strings.Contains(word, zone):
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func dnsHeading(set string) string { return "# Kept by the ClusterSet " + set + ".\n" }
+
+// WithDNS returns the objects that serve the zone, built on the present ones. DNSObstacle must have found nothing.
+func WithDNS(set string, coreDNS *appsv1.Deployment, have DNSObjects) DNSObjects {
+	ours := func(namespace, name string) metav1.ObjectMeta {
+		return metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{setv1.SetLabel: set}}
+	}
+	want := DNSObjects{
+		ConfigMap: cmp.Or(have.ConfigMap.DeepCopy(), &corev1.ConfigMap{ObjectMeta: ours(metav1.NamespaceSystem, CoreDNSConfigMap)}),
+		Role:      cmp.Or(have.Role.DeepCopy(), &rbacv1.ClusterRole{ObjectMeta: ours("", CoreDNSRole)}),
+		Binding:   cmp.Or(have.Binding.DeepCopy(), &rbacv1.ClusterRoleBinding{ObjectMeta: ours("", CoreDNSRole)}),
+	}
+	want.ConfigMap.Data = with(want.ConfigMap.Data, map[string]string{dnsKey: dnsHeading(set) + fmt.Sprintf(`%[1]s:53 {
+    errors
+    kubernetes %[1]s {
+        multicluster %[1]s
+    }
+}
+`, zone)})
+	want.Role.Rules = []rbacv1.PolicyRule{{APIGroups: []string{mcsv1.GroupName}, Resources: []string{mcsv1.ServiceImportPluralName}, Verbs: []string{"list", "watch"}}}
+	want.Binding.RoleRef = rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: CoreDNSRole}
+	want.Binding.Subjects = []rbacv1.Subject{{
+		Kind: rbacv1.ServiceAccountKind, Namespace: metav1.NamespaceSystem, Name: cmp.Or(coreDNS.Spec.Template.Spec.ServiceAccountName, "default"),
+	}}
+	return want
+}
+
+// WithoutDNS returns the present objects less what the set has added.
+func WithoutDNS(set string, have DNSObjects) DNSObjects {
+	want := have
+	if have.Role != nil && MadeBy(set, have.Role) {
+		want.Role = nil
+	}
+	if have.Binding != nil && MadeBy(set, have.Binding) {
+		want.Binding = nil
+	}
+	if have.ConfigMap != nil && strings.HasPrefix(have.ConfigMap.Data[dnsKey], dnsHeading(set)) {
+		want.ConfigMap = have.ConfigMap.DeepCopy()
+		delete(want.ConfigMap.Data, dnsKey)
+		if MadeBy(set, want.ConfigMap) && len(want.ConfigMap.Data)+len(want.ConfigMap.BinaryData) == 0 {
+			want.ConfigMap = nil
+		}
+	}
+	return want
+}

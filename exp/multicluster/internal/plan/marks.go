@@ -1,0 +1,89 @@
+// Package plan holds the add-on's decisions, as pure functions. None changes its arguments, which come from caches.
+package plan
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"regexp"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	mcsv1 "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	setv1 "github.com/capaks/cluster-api-provider-aks/exp/multicluster/api/v1alpha1"
+)
+
+// managedBy keeps Kubernetes' own controllers away from imported EndpointSlices.
+const managedBy = "multicluster.aks.addons.cluster.x-k8s.io"
+
+// Origin returns the ClusterSet that made an object and the Service that it is for. Both are empty for anyone else's.
+func Origin(object metav1.Object) (set, service string) {
+	if set, service = marks(object); service != "" && !namedFor(service, object) {
+		return "", ""
+	}
+	return set, service
+}
+
+// namedFor tells the set's objects from others that carry its marks: a user's copy, and the slices to which
+// Kubernetes gives the labels of their Service.
+func namedFor(service string, object metav1.Object) bool {
+	switch name := object.GetName(); object.(type) {
+	case *corev1.Service:
+		return name == DerivedName(service)
+	case *discoveryv1.EndpointSlice:
+		rest, ok := strings.CutPrefix(name, DerivedName(service)+"-")
+		return ok && digestPattern.MatchString(rest)
+	case *mcsv1.ServiceImport:
+		return name == service
+	}
+	return true
+}
+
+func marks(object metav1.Object) (set, service string) {
+	if set, service, ok := strings.Cut(object.GetAnnotations()[setv1.ImportAnnotation], "/"); ok {
+		return set, service
+	}
+	if set = object.GetLabels()[setv1.SetLabel]; set == "" {
+		return "", ""
+	}
+	return set, object.GetLabels()[mcsv1.LabelServiceName]
+}
+
+// MadeBy reports whether this set made the object.
+func MadeBy(set string, object metav1.Object) bool {
+	maker, _ := Origin(object)
+	return maker == set
+}
+
+// DerivedName names the Service through which kube-proxy serves an import.
+func DerivedName(service string) string {
+	const suffix = "-clusterset"
+	if room := validation.DNS1035LabelMaxLength - len(suffix); len(service) > room {
+		hash := digest(service)
+		service = service[:room-len(hash)] + hash
+	}
+	return service + suffix
+}
+
+var digestPattern = regexp.MustCompile(`^[0-9a-f]{16}$`)
+
+func digest(parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "/")))
+	return fmt.Sprintf("%x", sum[:8])
+}
+
+// with returns the entries of both maps, those of the second taking precedence.
+func with(base, entries map[string]string) map[string]string {
+	merged := make(map[string]string, len(base)+len(entries))
+	maps.Copy(merged, base)
+	maps.Copy(merged, entries)
+	return merged
+}
+
+func splitList(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' })
+}

@@ -1,0 +1,71 @@
+package plan
+
+import (
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// clock judges outages with a grace period of 100 seconds.
+type clock struct {
+	members int
+	stopped sets.Set[string]
+	outages map[string]Outage
+	next    time.Duration
+}
+
+// at returns who is withdrawn at a second, given the second at which each was lost.
+func (c *clock) at(now int64, lost map[string]int64) (withdrawn []string) {
+	times := map[string]time.Time{}
+	for name, second := range lost {
+		times[name] = time.Unix(second, 0)
+	}
+	c.outages, c.next = JudgeOutages(c.outages, times, c.stopped, c.members, 100*time.Second, time.Unix(now, 0))
+	for name, outage := range c.outages {
+		if outage.Withdrawn {
+			withdrawn = append(withdrawn, name)
+		}
+	}
+	return withdrawn
+}
+
+func TestOneLostMemberOfTwoIsWithdrawnAfterTheGracePeriod(t *testing.T) {
+	g, c := NewWithT(t), &clock{members: 2}
+	g.Expect(c.at(99, map[string]int64{"a": 0})).To(BeEmpty())
+	g.Expect(c.next).To(Equal(time.Second))
+	g.Expect(c.at(100, map[string]int64{"a": 0})).To(ConsistOf("a"))
+	g.Expect(c.next).To(BeZero())
+	g.Expect(c.at(200, map[string]int64{"a": 190})).To(BeEmpty(), "a new outage has a new period")
+}
+
+func TestTheGracePeriodStartsWhenTheHubIsCleared(t *testing.T) {
+	g, c := NewWithT(t), &clock{members: 3}
+	g.Expect(c.at(0, map[string]int64{"a": 0})).To(BeEmpty())
+	g.Expect(c.at(40, map[string]int64{"a": 0, "b": 40})).To(BeEmpty())
+	g.Expect(c.at(5000, map[string]int64{"a": 0, "b": 40})).To(BeEmpty())
+	g.Expect(c.next).To(BeZero())
+	g.Expect(c.at(6000, map[string]int64{"a": 0})).To(BeEmpty())
+	g.Expect(c.at(6099, map[string]int64{"a": 0})).To(BeEmpty())
+	g.Expect(c.at(6100, map[string]int64{"a": 0})).To(ConsistOf("a"))
+}
+
+func TestMembersLostOneAfterAnotherDoNotPointToTheHub(t *testing.T) {
+	g, c := NewWithT(t), &clock{members: 3}
+	g.Expect(c.at(100, map[string]int64{"a": 0})).To(ConsistOf("a"))
+	g.Expect(c.at(600, map[string]int64{"a": 0, "b": 500})).To(ConsistOf("a", "b"))
+}
+
+func TestALongLostMemberDoesNotVouchForTheHub(t *testing.T) {
+	g, c := NewWithT(t), &clock{members: 4}
+	g.Expect(c.at(100, map[string]int64{"a": 0})).To(ConsistOf("a"))
+	g.Expect(c.at(900, map[string]int64{"a": 0, "b": 500, "c": 501})).To(ConsistOf("a"))
+}
+
+func TestStoppedMembersSayNothingAboutTheHub(t *testing.T) {
+	g, c := NewWithT(t), &clock{members: 5, stopped: sets.New("a", "b")}
+	g.Expect(c.at(100, map[string]int64{"a": 0, "b": 0, "c": 0})).To(ConsistOf("a", "b", "c"))
+	c.outages = nil
+	g.Expect(c.at(100, map[string]int64{"a": 0, "b": 0, "c": 0, "d": 0})).To(ConsistOf("a", "b"))
+}

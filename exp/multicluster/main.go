@@ -1,0 +1,98 @@
+// The multi-cluster Services add-on of cluster-api-provider-aks. docs/multicluster.md describes it.
+package main
+
+import (
+	"context"
+	"errors"
+	goflag "flag"
+	"fmt"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/spf13/pflag"
+	"k8s.io/klog/v2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+
+	"github.com/capaks/cluster-api-provider-aks/diagnostics"
+	"github.com/capaks/cluster-api-provider-aks/exp/multicluster/internal/hub"
+	"github.com/capaks/cluster-api-provider-aks/version"
+)
+
+// The diagnostics endpoint checks its callers.
+// +kubebuilder:rbac:groups=authentication.k8s.io,resources=tokenreviews,verbs=create
+// +kubebuilder:rbac:groups=authorization.k8s.io,resources=subjectaccessreviews,verbs=create
+
+type settings struct {
+	hub         hub.Options
+	manager     ctrl.Options
+	diagnostics diagnostics.Flags
+	verbosity   uint
+	showVersion bool
+}
+
+func (s *settings) register(fs *pflag.FlagSet) {
+	fs.StringVar(&s.hub.Namespace, "namespace", "", "The only namespace whose ClusterSets are served. All are by default.")
+	fs.DurationVar(&s.hub.Resync, "sync-period", 10*time.Minute, "How often every Service is compared again, from the caches.")
+	fs.BoolVar(&s.manager.LeaderElection, "leader-elect", false, "Let only one of several replicas be active.")
+	fs.StringVar(&s.manager.LeaderElectionNamespace, "leader-election-namespace", "", "The namespace of the lease. It is the add-on's own by default.")
+	fs.StringVar(&s.manager.HealthProbeBindAddress, "health-addr", ":9440", "Where /healthz and /readyz are served.")
+	fs.UintVarP(&s.verbosity, "v", "v", 0, "The log level, up to 7. Level 2 shows each write to a member.")
+	fs.BoolVar(&s.showVersion, "version", false, "Print the version and exit.")
+	s.diagnostics.Register(fs)
+	fs.AddGoFlagSet(goflag.CommandLine) // --kubeconfig
+}
+
+func main() {
+	var s settings
+	s.register(pflag.CommandLine)
+	pflag.Parse()
+	if s.showVersion {
+		fmt.Println("cluster-api-provider-aks-multicluster", version.Get())
+		return
+	}
+	err := run(ctrl.SetupSignalHandler(), &s)
+	klog.Flush()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "Error:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, s *settings) error {
+	if s.hub.Resync <= 0 {
+		return errors.New("--sync-period must be positive, such as 10m")
+	}
+	if s.verbosity > diagnostics.MaxVerbosity {
+		return fmt.Errorf("--v must be at most %d, since higher levels would log kubeconfigs", diagnostics.MaxVerbosity)
+	}
+	var level klog.Level
+	if err := level.Set(strconv.Itoa(int(s.verbosity))); err != nil {
+		return err
+	}
+	ctrl.SetLogger(klog.Background())
+
+	metrics, err := s.diagnostics.ServerOptions()
+	if err != nil {
+		return err
+	}
+	config, err := ctrl.GetConfig()
+	if err != nil {
+		return fmt.Errorf("finding the management cluster: %w", err)
+	}
+	config.UserAgent = "capaks-multicluster/" + version.Get()
+	s.manager.Metrics, s.manager.LeaderElectionID, s.manager.LeaderElectionReleaseOnCancel = metrics, "capaks-multicluster", true
+	if s.hub.Namespace != "" {
+		s.manager.LeaderElectionID += "-" + s.hub.Namespace
+	}
+	mgr, err := hub.NewManager(config, s.manager, s.hub)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping)); err != nil {
+		return err
+	}
+	klog.InfoS("Starting the multi-cluster add-on", "version", version.Get())
+	return mgr.Start(ctx)
+}

@@ -1,0 +1,34 @@
+# The targets of the multi-cluster add-on. The Makefile at the top includes this file.
+
+generate: generate-multicluster
+
+.PHONY: generate-multicluster
+generate-multicluster:
+	"$$(hack/tool.sh controller-gen)" object paths=./exp/multicluster/api/...
+	"$$(hack/tool.sh controller-gen)" crd rbac:roleName=capaks-multicluster \
+		paths="./exp/multicluster;./exp/multicluster/api/...;./exp/multicluster/internal/hub" output:dir=exp/multicluster/config/default
+
+.PHONY: bin/multicluster-lab
+bin/multicluster-lab:
+	@go build -buildvcs=false -o $@ ./exp/multicluster/test/cmd
+
+.PHONY: bin/mcs-conformance
+bin/mcs-conformance:
+	@go test -C hack/tools/conformance -c -vet=off -o "$(CURDIR)/$@" .
+
+.PHONY: demo-multicluster
+demo-multicluster: bin/multicluster-lab ## Export a Service between two simulated clusters, flip its readiness and withdraw it
+	@exec bin/multicluster-lab demo
+
+.PHONY: mcs-conformance
+mcs-conformance: bin/multicluster-lab bin/mcs-conformance ## Run the upstream Multi-Cluster Services specs that need no real pod
+	@exec bin/multicluster-lab conformance
+
+.PHONY: bench-multicluster
+bench-multicluster: bin/multicluster-lab ## Measure the multi-cluster add-on with 3 members and 1,000 Services; BENCH_FLAGS=--help lists more
+	@exec bin/multicluster-lab bench $(BENCH_FLAGS)
+
+.PHONY: test-multicluster
+test-multicluster: ## Test the multi-cluster add-on on real API servers, and move a ClusterSet between two sandboxes
+	@hack/tool.sh sandbox >/dev/null
+	go test -tags e2e -count=1 -timeout 15m ./exp/multicluster/...
