@@ -3,6 +3,7 @@ package controllers
 import (
 	"context"
 	"errors"
+	"strings"
 
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -41,6 +42,9 @@ func (p *pass) dial(ctx context.Context, target services.Cluster, lineage lineag
 	if err != nil {
 		return connection{}, err
 	}
+	if err := checkSubscription(target, ledger); err != nil {
+		return connection{credential: credential}, err // A kubeconfig's token can still be renewed.
+	}
 	arm, err := p.azure.Connect(credential, credential.Cloud, credential.Key)
 	if err != nil {
 		return connection{}, err
@@ -59,4 +63,22 @@ func (p *pass) dial(ctx context.Context, target services.Cluster, lineage lineag
 		target: target, credential: credential, journal: journal,
 		arm: async.Client{ARM: arm, Journal: journal, Backoff: p.backoff, PlanOnly: p.hold != nil, Retry: Lineage(lineage).Retry(), AdmitUpgrade: p.admitUpgrade},
 	}, nil
+}
+
+// checkSubscription stops at a changed default. In another subscription all is absent, which would pass for a finished
+// deletion, or for a cluster yet to be made.
+func checkSubscription(target services.Cluster, own ledger) error {
+	if target.ControlPlane.Spec.SubscriptionID != "" {
+		return nil
+	}
+	// A new pool has no record yet, and a control plane that only observes never has one.
+	above, _ := readLedger(target.ControlPlane)
+	group := target.GroupID()
+	for _, id := range append(own.ids(), above.ids()...) {
+		if strings.EqualFold(id.Group().Name(), group.Name()) && id.Group().Key() != group.Key() {
+			return azure.Stalled(infrav1.ClusterVanishedReason,
+				"The cluster lies in the subscription %s, which is no longer the manager's default. Put it back in AZURE_SUBSCRIPTION_ID", id.Subscription().Name())
+		}
+	}
+	return nil
 }

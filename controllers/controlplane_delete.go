@@ -46,35 +46,23 @@ func (p *controlPlanePass) delete(ctx context.Context) error {
 			infrav1.AbandonAnnotation)
 	}
 	_ = p.report(infrav1.AvailableCondition, azure.Waiting(infrav1.DeletingReason, "The cluster is being deleted"))
-	if err := inOrder(ctx, p.connect, p.checkSubscription, p.deleteResources); err != nil {
+	if err := inOrder(ctx, p.connect, p.deleteResources); err != nil {
 		return withWayOut(err)
 	}
 	return inOrder(ctx, p.journal.noteDeleted, p.release)
 }
 
-// withWayOut adds the last resort to a deletion that is stalled on its credentials, which may be gone for good.
+// withWayOut adds the last resort to a deletion that is stalled on credentials or a subscription, which may be gone for good.
 func withWayOut(err error) error {
 	for _, reason := range []string{
 		infrav1.IdentityNotFoundReason, infrav1.IdentityInvalidReason, infrav1.AuthenticationFailedReason, infrav1.AuthorizationFailedReason,
-		infrav1.NamespaceNotAllowedByIdentityReason, infrav1.ScopeNotAllowedByIdentityReason,
+		infrav1.NamespaceNotAllowedByIdentityReason, infrav1.ScopeNotAllowedByIdentityReason, infrav1.ClusterVanishedReason,
 	} {
 		if hasReason(err, reason) {
 			return errors.Join(err, azure.Stalled(reason, `To let go and leave everything in Azure, set the annotation %s: "true"`, infrav1.AbandonAnnotation))
 		}
 	}
 	return err
-}
-
-// checkSubscription keeps a changed default from passing for a finished deletion: in another subscription, all is absent.
-func (p *controlPlanePass) checkSubscription(context.Context) error {
-	for _, id := range p.journal.Recorded() {
-		if id.IsA("managedClusters") && id.Subscription().Key() != p.target.ID().Subscription().Key() {
-			return azure.Stalled(infrav1.ClusterVanishedReason,
-				`The cluster lies in the subscription %s, which is no longer the manager's default. Put that default back, or set the annotation %s: "true" to let go`,
-				id.Subscription().Name(), infrav1.AbandonAnnotation)
-		}
-	}
-	return nil
 }
 
 // deleteResources goes from what depends on others to what they depend on, and starts over on every pass.

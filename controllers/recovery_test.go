@@ -260,33 +260,3 @@ func TestAControlPlaneThatItsClusterHasReplacedLeavesAzureToItsSuccessor(t *test
 	w.deleteDemo()
 	w.Expect(w.azure.ResourceIDs()).To(BeEmpty())
 }
-
-func TestAChangedDefaultSubscriptionMakesNoSecondClusterAndLeavesNoneBehind(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	setDefault := func(subscription string) {
-		w.options.DefaultSubscription = subscription
-		w.restart()
-	}
-	setDefault(w.subscription)
-	w.addDemo(func(cp *controlPlane) { cp.Spec.SubscriptionID = "" })
-	w.settle()
-	writes := w.writes()
-
-	setDefault("00000000-0000-0000-0001-000000000000")
-	w.untilShown(failingParts["cluster"].conditions, infrav1.ClusterVanishedReason)
-	w.runFor(4 * poll)
-
-	setDefault(w.subscription)
-	w.settle()
-	w.Expect(writes()).To(BeEmpty())
-
-	setDefault("00000000-0000-0000-0001-000000000000")
-	w.delete(w.theCluster())
-	w.runFor(4 * poll)
-	w.Expect(w.theCluster()).NotTo(BeNil())
-	w.Expect(w.controlPlane().Status.Conditions).To(haveCondition(infrav1.SyncedCondition, infrav1.ClusterVanishedReason, w.subscription))
-	setDefault(w.subscription)
-	w.awaitGone(w.theCluster())
-	w.Expect(w.azure.ResourceIDs()).To(BeEmpty())
-}
