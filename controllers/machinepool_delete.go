@@ -30,9 +30,9 @@ func (p *machinePoolPass) delete(ctx context.Context) error {
 	}
 	switch policy := p.lineage().policy(); {
 	case policy.Protects() && p.pool.Object.Spec.DeletionPolicy == "":
-		return protected("spec.deletionPolicy of the control plane")
+		return Protected("spec.deletionPolicy of the control plane")
 	case policy.Protects():
-		return protected("spec.deletionPolicy")
+		return Protected("spec.deletionPolicy")
 	case !policy.Deletes():
 		return p.orphan(ctx, p.lineage(), p.release)
 	case p.controlPlane == nil, (deleting(p.controlPlane) || deleting(p.cluster)) && services.ControlPlanePolicy(p.controlPlane).Deletes():

@@ -39,9 +39,6 @@ func (l Lineage) Abandoned() bool { return lineage(l).abandoned() }
 // Policy is that of the object, with what it inherits.
 func (l Lineage) Policy() services.Policy { return lineage(l).policy() }
 
-// Protected is the error of a deletion that a field holds.
-func Protected(by string) error { return protected(by) }
-
 // Retry is the request to retry that the annotations make.
 func (l Lineage) Retry() string {
 	retry := ""

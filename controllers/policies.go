@@ -34,7 +34,8 @@ func (s *shared) observing() error {
 	return &azure.WaitingError{Reason: infrav1.ObservedReason, Message: "Nothing is written to Azure while managementPolicy is Observe", After: s.Azure.Resync}
 }
 
-func protected(by string) error {
+// Protected is the error of a deletion that a field holds.
+func Protected(by string) error {
 	return azure.Stalled(infrav1.DeletionProtectedReason,
 		"The deletion is held, since %s is Protect. Set it to Orphan to let go and leave Azure as it is, or to Delete to go on", by)
 }
@@ -55,10 +56,10 @@ func (p *pass) orphan(ctx context.Context, lineage lineage, release func(context
 func (p *controlPlanePass) protection(ctx context.Context) error {
 	policy := services.ControlPlanePolicy(p.controlPlane)
 	if policy.Protects() {
-		return protected("spec.deletionPolicy")
+		return Protected("spec.deletionPolicy")
 	}
 	if policy.Deletes() && services.NetworkPolicy(p.controlPlane).Protects() {
-		return protected("spec.virtualNetwork.deletionPolicy")
+		return Protected("spec.virtualNetwork.deletionPolicy")
 	}
 	pools, err := poolsOf(ctx, p.live, p.controlPlane.Namespace, clusterName(p.controlPlane))
 	for i := range pools {
@@ -66,7 +67,7 @@ func (p *controlPlanePass) protection(ctx context.Context) error {
 		switch own := services.PoolPolicy(pool, p.controlPlane); {
 		case !controllerutil.ContainsFinalizer(pool, infrav1.MachinePoolFinalizer) || (lineage{pool}).abandoned():
 		case policy.Deletes() && own.Protects():
-			return protected("spec.deletionPolicy of the AzureManagedMachinePool " + pool.Name)
+			return Protected("spec.deletionPolicy of the AzureManagedMachinePool " + pool.Name)
 		case !policy.Deletes() && own.Deletes() && p.cluster != nil:
 			return azure.Waiting(infrav1.WaitingForPoolsReason,
 				"The AzureManagedMachinePool %s has a deletionPolicy of its own, Delete, and cannot reach Azure without its control plane. Delete it, or change that policy", pool.Name)

@@ -5,7 +5,6 @@ import (
 	"crypto/rsa"
 	"encoding/base64"
 	"fmt"
-	"reflect"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
@@ -24,14 +23,6 @@ const (
 	// generatedKeyComment ends a key that we made, which tells it from one that a user supplied.
 	generatedKeyComment = " generated-by-capaks\n"
 )
-
-// DefaultControlPlane gives a new control plane the defaults that an API server would store:
-// the schema's and then the webhook's.
-func DefaultControlPlane(cp *infrav1.AzureManagedControlPlane) error {
-	defaultControlPlaneAsSchema(&cp.Spec)
-	defaultControlPlane(cp)
-	return generateSSHKey(cp)
-}
 
 // defaultControlPlane leaves open what depends on a name or a cluster label that the object has yet to get.
 func defaultControlPlane(cp *infrav1.AzureManagedControlPlane) {
@@ -100,47 +91,6 @@ func defaultControlPlaneClass(spec *infrav1.AzureManagedControlPlaneClassSpec) {
 	setDefault(&spec.SKU.Tier, infrav1.SKUTierFree)
 	if spec.SKU.Tier == infrav1.SKUTierPaid {
 		spec.SKU.Tier = infrav1.SKUTierStandard
-	}
-}
-
-// defaultControlPlaneAsSchema repeats the CRD's defaults inside optional blocks, for use without a server.
-func defaultControlPlaneAsSchema(spec *infrav1.AzureManagedControlPlaneSpec) {
-	if network := &spec.VirtualNetwork; !reflect.ValueOf(*network).IsZero() {
-		setDefault(&network.CIDRBlock, defaultNetworkCIDR)
-		if !reflect.ValueOf(network.Subnet).IsZero() {
-			setDefault(&network.Subnet.CIDRBlock, defaultSubnetCIDR)
-		}
-	}
-	if spec.Identity != nil {
-		setDefault(&spec.Identity.Type, infrav1.ManagedIdentitySystemAssigned)
-	}
-	if spec.FleetsMember != nil {
-		setDefault(&spec.FleetsMember.Group, "default")
-	}
-	if security := spec.SecurityProfile; security != nil && security.AzureKeyVaultKms != nil {
-		setDefault(&security.AzureKeyVaultKms.KeyVaultNetworkAccess, infrav1.KeyVaultNetworkAccessPublic)
-	}
-	for i := range spec.Extensions {
-		setDefault(&spec.Extensions[i].AutoUpgradeMinorVersion, new(true))
-	}
-	if p := spec.AutoScalerProfile; p != nil {
-		setDefault(&p.BalanceSimilarNodeGroups, "false")
-		setDefault(&p.Expander, "random")
-		setDefault(&p.MaxEmptyBulkDelete, "10")
-		setDefault(&p.MaxGracefulTerminationSec, "600")
-		setDefault(&p.MaxNodeProvisionTime, "15m")
-		setDefault(&p.MaxTotalUnreadyPercentage, "45")
-		setDefault(&p.NewPodScaleUpDelay, "0s")
-		setDefault(&p.OkTotalUnreadyCount, "3")
-		setDefault(&p.ScaleDownDelayAfterAdd, "10m")
-		setDefault(&p.ScaleDownDelayAfterDelete, "10s")
-		setDefault(&p.ScaleDownDelayAfterFailure, "3m")
-		setDefault(&p.ScaleDownUnneededTime, "10m")
-		setDefault(&p.ScaleDownUnreadyTime, "20m")
-		setDefault(&p.ScaleDownUtilizationThreshold, "0.5")
-		setDefault(&p.ScanInterval, "10s")
-		setDefault(&p.SkipNodesWithLocalStorage, "false")
-		setDefault(&p.SkipNodesWithSystemPods, "true")
 	}
 }
 

@@ -30,7 +30,7 @@ var (
 func poolRules(reader client.Reader) rules[*infrav1.AzureManagedMachinePool] {
 	return rules[*infrav1.AzureManagedMachinePool]{
 		inherit:     inheritPoolName,
-		setDefaults: DefaultMachinePool,
+		setDefaults: defaultPool,
 		declared: func(pool *infrav1.AzureManagedMachinePool) any {
 			spec := pool.Spec
 			spec.ProviderIDList = nil

@@ -17,8 +17,7 @@ var (
 	notInPoolName   = regexp.MustCompile(`^[^a-z]+|[^a-z0-9]+`)
 )
 
-// DefaultMachinePool gives a new pool the defaults that an API server would store.
-func DefaultMachinePool(pool *infrav1.AzureManagedMachinePool) {
+func defaultPool(pool *infrav1.AzureManagedMachinePool) {
 	spec := &pool.Spec
 	defaultPoolClass(&spec.AzureManagedMachinePoolClassSpec)
 	setLabel(pool, infrav1.AgentPoolModeLabel, string(spec.Mode))

@@ -1,6 +1,7 @@
 package webhooks_test
 
 import (
+	"encoding/json"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -27,12 +28,17 @@ func TestAPoolWhoseObjectNameAzureRefusesGetsAStableName(t *testing.T) {
 func TestEveryDerivedPoolNameIsValid(t *testing.T) {
 	patterns := map[infrav1.OSType]string{infrav1.OSTypeLinux: `^[a-z][a-z0-9]{0,11}$`, infrav1.OSTypeWindows: `^[a-z][a-z0-9]{0,5}$`}
 	rapid.Check(t, func(t *rapid.T) {
+		g := NewGomega(func(message string, _ ...int) { t.Fatal(message) })
 		source := rapid.StringMatching(`[a-zA-Z0-9._-]{1,63}`).Draw(t, "source")
 		for os, pattern := range patterns {
 			p := &infrav1.AzureManagedMachinePool{}
 			p.Name, p.Spec.OSType = source, os
-			webhooks.DefaultMachinePool(p)
-			NewGomega(func(message string, _ ...int) { t.Fatal(message) }).Expect(p.Spec.Name).To(MatchRegexp(pattern))
+			data, err := json.Marshal(p)
+			g.Expect(err).NotTo(HaveOccurred())
+			data, err = webhooks.OfflineFor(infrav1.AzureManagedMachinePoolKind, nil).Default(nil, data)
+			g.Expect(err).NotTo(HaveOccurred())
+			g.Expect(json.Unmarshal(data, p)).To(Succeed())
+			g.Expect(p.Spec.Name).To(MatchRegexp(pattern))
 		}
 	})
 }

@@ -25,8 +25,8 @@ var Rules = drift.Rules{
 	"properties.privateEndpoints":               {ReadOnly: true},
 }
 
-// Subnet is the part of Azure's model that is read.
-type Subnet struct {
+// subnet is the part of Azure's model that is read.
+type subnet struct {
 	Properties struct {
 		IPConfigurations        []json.RawMessage `json:"ipConfigurations"`
 		PrivateEndpoints        []json.RawMessage `json:"privateEndpoints"`
@@ -55,7 +55,7 @@ func Delete(ctx context.Context, c async.Client, cluster services.Cluster, neigh
 	if err != nil {
 		return err
 	}
-	s.InUse = func(_ context.Context, existing *Subnet) (string, error) {
+	s.InUse = func(_ context.Context, existing *subnet) (string, error) {
 		if why, err := neighbours.Needing(s.ID); why != "" || err != nil {
 			return why, err
 		}
@@ -68,7 +68,7 @@ func Delete(ctx context.Context, c async.Client, cluster services.Cluster, neigh
 	return err
 }
 
-func spec(ctx context.Context, c async.Client, cluster services.Cluster, freshness azure.Freshness) (async.Spec[Subnet], error) {
+func spec(ctx context.Context, c async.Client, cluster services.Cluster, freshness azure.Freshness) (async.Spec[subnet], error) {
 	network, err := virtualnetworks.Get(ctx, c, cluster, freshness)
 	declared := cluster.ControlPlane.Spec.VirtualNetwork.Subnet
 	endpoints := make([]any, len(declared.ServiceEndpoints))
@@ -83,11 +83,11 @@ func spec(ctx context.Context, c async.Client, cluster services.Cluster, freshne
 		}
 		endpoints[i] = body
 	}
-	return async.Spec[Subnet]{
+	return async.Spec[subnet]{
 		ID: cluster.SubnetID(""), APIVersion: services.NetworkAPIVersion, Rules: Rules,
 		Desired: drift.Document{"properties": drift.Document{"serviceEndpoints": endpoints}},
 		Initial: drift.Document{"properties": drift.Document{"addressPrefix": declared.CIDRBlock}},
 		// A subnet has no tags. In someone else's network, only our record shows that we made it.
-		Owns: func(_ *Subnet, record async.Record) (bool, error) { return network.Ours || record.Created, nil },
+		Owns: func(_ *subnet, record async.Record) (bool, error) { return network.Ours || record.Created, nil },
 	}, err
 }
