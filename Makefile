@@ -72,11 +72,11 @@ test-controllers: ## Run the controllers' tests, with the crash sweep and the pr
 	@hack/tool.sh etcd kube-apiserver >/dev/null
 	go test -v -timeout 20m ./controllers | grep --line-buffered -vE '^ *(=== |--- PASS)'
 
-# These tests mostly wait, so more of them run at once than there are cores.
+# These tests mostly wait, so more of them run at once than there are cores. Unless RUN picks them, test-takeover has its own.
 .PHONY: test-e2e
 test-e2e: ## Run the end-to-end tests on a sandbox; RUN=regexp picks some
 	@hack/tool.sh sandbox >/dev/null
-	go test -tags e2e -count=1 -parallel 8 -timeout 20m -run "$${RUN:-}" -skip '^TestTakeover' ./test/e2e/...
+	go test -tags e2e -count=1 -parallel 8 -timeout 20m -run "$${RUN:-}" $(if $(value RUN),,-skip '^TestTakeover') ./test/e2e/...
 
 # Each of these needs a management cluster to itself.
 .PHONY: test-takeover
