@@ -334,3 +334,30 @@ func (c *dyingAtTheIdentity) Patch(ctx context.Context, object client.Object, pa
 	}
 	return c.Client.Patch(ctx, object, patch, options...)
 }
+
+func TestAManagerOfOneNamespaceLetsGoOfAnIdentityInAnother(t *testing.T) {
+	t.Parallel()
+	w, other := newWorld(t), newWorld(t)
+	w.options.Namespace = w.namespace
+	w.restart()
+	w.manager.client = listsOneNamespace{w.manager.client, w.namespace}
+	w.addDemo(func(cp *controlPlane) { cp.Spec.IdentityRef.Namespace = other.namespace })
+	finalizers := func() []string { return get[infrav1.AzureClusterIdentity](other, identityName).Finalizers }
+	w.settle()
+	w.Expect(finalizers()).To(HaveLen(1))
+
+	edit(w, name, func(cp *controlPlane) { cp.Spec.IdentityRef.Namespace = w.namespace })
+	w.settle()
+
+	w.Expect(finalizers()).To(BeEmpty())
+}
+
+// listsOneNamespace lists as the cache of a manager with --namespace does.
+type listsOneNamespace struct {
+	client.Client
+	namespace string
+}
+
+func (c listsOneNamespace) List(ctx context.Context, into client.ObjectList, options ...client.ListOption) error {
+	return c.Client.List(ctx, into, append(options, client.InNamespace(c.namespace))...)
+}
