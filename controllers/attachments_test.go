@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -168,6 +169,44 @@ func TestExtensionsAreAddedChangedAndDroppedBesideSomeoneElses(t *testing.T) {
 
 	w.changeSpec(`extensions: null`, "DELETE extensions/flux")
 	w.Expect(w.azure.ResourceIDs()).To(And(ContainElement(extensions+"theirs"), Not(ContainElement(extensions+"Flux"))))
+}
+
+func TestSomeoneElsesAttachmentOfTheSameNameIsNeitherChangedNorDeleted(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.addSmallDemo()
+	w.settle()
+	endpoint, extension := w.networkResource(name, "privateEndpoints/vault"), w.clusterID()+"/providers/Microsoft.KubernetesConfiguration/extensions/flux"
+	w.Expect(w.azure.Plant(endpoint, yamlDocument(w, `location: westeurope, properties: {subnet: {id: /subscriptions/s/their-subnet}}`))).To(Succeed())
+	w.Expect(w.azure.Plant(extension, yamlDocument(w, `properties: {extensionType: their.type}`))).To(Succeed())
+	writes := w.writes()
+
+	edit(w, name, withSpec(w, `extensions: [{name: flux, extensionType: microsoft.flux, configurationSettings: {a: "1"}}],
+		virtualNetwork: {subnet: {privateEndpoints: [{name: vault, privateLinkServiceConnections: [
+			{privateLinkServiceID: /subscriptions/s/resourceGroups/g/providers/Microsoft.KeyVault/vaults/v}]}]}}`))
+	w.runFor(4 * poll)
+	w.Expect(w.controlPlane().Status.Conditions).To(And(
+		haveCondition(infrav1.PrivateEndpointsReadyCondition, infrav1.ClaimedByAnotherReason, "their-subnet"),
+		haveCondition(infrav1.AKSExtensionsReadyCondition, infrav1.ClaimedByAnotherReason, "their.type")))
+	w.Expect(writes()).To(BeEmpty())
+
+	w.changeSpec(`extensions: null, virtualNetwork: {subnet: {privateEndpoints: null}}`)
+	w.deleteDemo()
+	w.Expect(w.azure.ResourceIDs()).To(ContainElement(endpoint))
+}
+
+func TestAnExtensionThatAzureRefusedIsNoClaimOnALaterOneOfItsName(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.azure.AddFault(azuresim.Fault{Method: http.MethodPut, URL: "/extensions/", Status: http.StatusBadRequest})
+	w.addSmallDemo(withSpec(w, `extensions: [{name: flux, extensionType: microsoft.flux}]`))
+	w.untilShown(failingParts["cluster"].conditions, infrav1.RejectedByAzureReason)
+	theirs := w.clusterID() + "/providers/Microsoft.KubernetesConfiguration/extensions/flux"
+	w.Expect(w.azure.Plant(theirs, yamlDocument(w, `properties: {extensionType: their.type}`))).To(Succeed())
+
+	w.changeSpec(`extensions: null`)
+
+	w.Expect(w.azure.ResourceIDs()).To(ContainElement(theirs))
 }
 
 func TestResourceHealthIsShownOnlyBehindItsGate(t *testing.T) {

@@ -4,6 +4,7 @@ package extensions
 import (
 	"context"
 	"errors"
+	"strings"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure"
@@ -28,8 +29,11 @@ var Rules = drift.Rules{
 	"properties.configurationProtectedSettings": {Secret: true, Omit: true},
 }
 
-// extension is only ever asked for its provisioningState.
-type extension struct{}
+type extension struct {
+	Properties struct {
+		ExtensionType string `json:"extensionType"`
+	} `json:"properties"`
+}
 
 // Reconcile makes the declared extensions exist, and deletes those that were dropped from the spec.
 func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) error {
@@ -38,7 +42,7 @@ func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) er
 	for _, declared := range cluster.ControlPlane.Spec.Extensions {
 		s := spec(extensionID(cluster, declared.Name))
 		ids = append(ids, s.ID)
-		s.Desired = desired(declared)
+		s.Desired, s.Owns = desired(declared), adopts(s.ID, declared.ExtensionType)
 		if declared.Plan != nil {
 			// A plan cannot change, and its default name follows an object name that may be generated.
 			s.Initial = drift.Document{"plan": withoutEmpty(map[string]string{
@@ -50,11 +54,27 @@ func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) er
 		errs = append(errs, err)
 	}
 	for _, id := range c.Dropped(ids, func(id azure.ID) bool { return extensionID(cluster, id.Name()).Key() == id.Key() }) {
-		_, err := async.DeleteResource(ctx, c, spec(id), nil)
+		s := spec(id)
+		// A refused create leaves a record too, and someone else may have taken the name since.
+		s.Owns = func(_ *extension, record async.Record) (bool, error) { return managed(record), nil }
+		_, err := async.DeleteResource(ctx, c, s, nil)
 		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
 }
+
+// adopts refuses an extension that only shares its name with the declared one. Once on record, it would be deleted when that name is corrected.
+func adopts(id azure.ID, declaredType string) func(*extension, async.Record) (bool, error) {
+	return func(existing *extension, record async.Record) (bool, error) {
+		if other := existing.Properties.ExtensionType; !managed(record) && !strings.EqualFold(other, declaredType) {
+			return false, azure.Stalled(infrav1.ClaimedByAnotherReason,
+				"%s exists already, with the type %s. Use another name in spec.extensions, or declare that type", id.Short(), other)
+		}
+		return true, nil
+	}
+}
+
+func managed(record async.Record) bool { return record.Created || record.Existed || record.Sent != nil }
 
 func extensionID(cluster services.Cluster, name string) azure.ID {
 	return cluster.ID().Provider("Microsoft.KubernetesConfiguration").Child("extensions", name)

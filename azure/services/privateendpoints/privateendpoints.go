@@ -30,7 +30,12 @@ var Rules = drift.Rules{
 }
 
 type endpoint struct {
-	Tags services.Tags `json:"tags"`
+	Tags       services.Tags `json:"tags"`
+	Properties struct {
+		Subnet struct {
+			ID string `json:"id"`
+		} `json:"subnet"`
+	} `json:"properties"`
 }
 
 // Reconcile makes the declared endpoints exist. One dropped from the spec stays until the cluster goes, as in CAPZ.
@@ -40,11 +45,21 @@ func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) er
 		id := endpointID(cluster, declared.Name)
 		_, err := async.CreateResource(ctx, c, async.Spec[endpoint]{
 			ID: id, APIVersion: services.NetworkAPIVersion, Rules: Rules, Desired: desired(cluster, declared),
-			Owns: func(existing *endpoint, _ async.Record) (bool, error) { return true, cluster.Adopts(id, existing.Tags) },
+			Owns: func(existing *endpoint, _ async.Record) (bool, error) { return true, adopts(cluster, id, existing) },
 		})
 		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
+}
+
+// adopts refuses an endpoint that only shares its name with the declared one: a network's group may hold many teams'.
+func adopts(cluster services.Cluster, id azure.ID, existing *endpoint) error {
+	subnet := existing.Properties.Subnet.ID
+	if err := cluster.Adopts(id, existing.Tags); err != nil || cluster.Owns(existing.Tags) || cluster.SubnetID("").Is(subnet) {
+		return err
+	}
+	return azure.Stalled(infrav1.ClaimedByAnotherReason,
+		"%s exists already, in another subnet: %s. Use another name in spec.virtualNetwork.subnet.privateEndpoints", id.Short(), subnet)
 }
 
 // Delete deletes the endpoints that are ours, declared or dropped, and returns those that are gone.
