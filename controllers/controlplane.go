@@ -141,13 +141,13 @@ func (p *controlPlanePass) retain(ctx context.Context) error {
 func (p *controlPlanePass) converge(ctx context.Context) error {
 	labels, network := p.labelSecretsForMove(ctx), p.convergeNetwork(ctx)
 	// Trouble with the network keeps a cluster from being created, never an existing one from being looked after.
-	if network != nil && p.observed.Absent {
+	if !usable(network) && p.observed.Absent {
 		return errors.Join(labels, network)
 	}
 	defer p.observeHealth(ctx)
 	cluster, status, attachments := p.convergeCluster(ctx), p.publish(ctx), p.convergeAttachments(ctx)
 	var claim error
-	if network == nil && attachments == nil && p.takesAttachments() && !p.observed.Stopped() && services.Tag(p.observed.Resource.Tags, services.ClaimTag) == p.target.Claim() {
+	if usable(network) && usable(attachments) && p.takesAttachments() && !p.observed.Stopped() && services.Tag(p.observed.Resource.Tags, services.ClaimTag) == p.target.Claim() {
 		// All is claimed. Left in place, the annotation would fight anyone who takes the claim back.
 		claim = p.annotate(ctx, infrav1.TakeClaimAnnotation, "")
 	}

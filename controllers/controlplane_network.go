@@ -3,8 +3,10 @@ package controllers
 import (
 	"context"
 	"errors"
+	"slices"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/azure"
 	"github.com/capaks/cluster-api-provider-aks/azure/services"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/groups"
@@ -27,11 +29,16 @@ func (p *controlPlanePass) convergeNetwork(ctx context.Context) error {
 		err := p.report(step.condition, step.run())
 		errs = append(errs, err)
 		// An update that is only planned leaves a resource for the next step to look into.
-		if planned, ok := errors.AsType[*async.PlannedError](err); err != nil && (!ok || planned.Action != async.Update) {
+		if planned, ok := errors.AsType[*async.PlannedError](err); !usable(err) && (!ok || planned.Action != async.Update) {
 			break
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// usable reports whether a resource can be built on. A value that Azure has replaced, as a policy may, is no obstacle.
+func usable(err error) bool {
+	return !slices.ContainsFunc(azure.Leaves(err), func(cause error) bool { return !hasReason(cause, infrav1.FieldNotAppliedReason) })
 }
 
 // networkClient follows the network's own policy.

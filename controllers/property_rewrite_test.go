@@ -57,6 +57,23 @@ func TestPropertyAValueRewrittenAtCreationIsNotSentAgain(t *testing.T) {
 	w.Expect(w.pool("extra").Spec.ProviderIDList).To(HaveLen(3))
 }
 
+func TestPropertyAValueRewrittenOnTheGroupAndNetworkHoldsNothingUp(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.azure.AddFault(azuresim.Fault{URLRegexp: `/(resourceGroups|virtualNetworks)/demo\?`, Rewrite: map[string]any{"tags.round": "normalised"}})
+	w.addDemo(func(cp *controlPlane) {
+		cp.Spec.AdditionalTags, cp.Annotations = map[string]string{"round": "first"}, map[string]string{infrav1.TakeClaimAnnotation: "some/one"}
+	})
+
+	w.until(resync, func() bool { return w.pool("user").Status.Ready && w.controlPlane().Status.Ready })
+
+	w.Expect(w.controlPlane().Annotations).NotTo(HaveKey(infrav1.TakeClaimAnnotation))
+	w.Expect(w.controlPlane().Status.Conditions).To(And(
+		haveCondition(infrav1.ResourceGroupReadyCondition, infrav1.FieldNotAppliedReason, "tags.round"),
+		haveCondition(infrav1.VNetReadyCondition, infrav1.FieldNotAppliedReason, "tags.round")))
+	w.expectRest()
+}
+
 func TestPropertyTheSameOutsideEditIsPutBackEachTime(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
