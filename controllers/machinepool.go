@@ -123,6 +123,9 @@ func (p *machinePoolPass) converge(ctx context.Context) error {
 	if placement.Surplus != nil {
 		return p.replace(ctx, placement)
 	}
+	if err := p.forgetLostMachines(ctx, placement.Wanted); err != nil {
+		return errors.Join(placeErr, err)
+	}
 	wanted, err := p.convergePool(ctx, placement.Wanted)
 	return errors.Join(placeErr, err, p.publish(ctx, wanted))
 }

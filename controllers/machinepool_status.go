@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
@@ -23,15 +24,38 @@ func (p *machinePoolPass) publish(ctx context.Context, serving placed, beside ..
 	case observed.Absent, observed.State == "Creating", observed.State != azure.Succeeded && !record.Existed && !status.Ready:
 		_ = p.report(infrav1.AvailableCondition, azure.Waiting(infrav1.CreatingReason, "The pool has not been provisioned yet"))
 		return nil
-	case observed.Stopped() || p.parent.Stopped():
-		_ = p.report(infrav1.AvailableCondition, azure.Waiting(infrav1.StoppedReason, "The pool or its cluster is stopped"))
-	case observed.State.Deleting():
-		_ = p.report(infrav1.AvailableCondition, azure.Waiting(infrav1.DeletingReason, "The pool is being deleted in Azure"))
-	default:
-		_ = p.report(infrav1.AvailableCondition, nil)
 	}
 	status.AzureName = serving.Name()
-	return errors.Join(p.publishMachines(ctx, append(beside, serving)), p.followAzure(ctx, observed))
+	err := errors.Join(p.publishMachines(ctx, append(beside, serving)), p.followAzure(ctx, observed))
+	_ = p.report(infrav1.AvailableCondition, p.unavailable(observed))
+	return err
+}
+
+// unavailable returns why a pool that has been provisioned does not serve, if so.
+func (p *machinePoolPass) unavailable(observed agentpools.Observed) error {
+	switch {
+	case observed.Stopped() || p.parent.Stopped():
+		return azure.Waiting(infrav1.StoppedReason, "The pool or its cluster is stopped")
+	case observed.State.Deleting():
+		return azure.Waiting(infrav1.DeletingReason, "The pool is being deleted in Azure")
+	case observed.State != azure.Succeeded && ptr.Deref(observed.Resource.Properties.Count, 0) > 0 && len(p.pool.Object.Spec.ProviderIDList) == 0:
+		return azure.Waiting(infrav1.CreatingReason, "The pool has no machine yet")
+	default:
+		return nil
+	}
+}
+
+// forgetLostMachines empties the list of a pool that was deleted in Azure. It comes before the pool is made again,
+// since nothing is taken from the list while the new pool is short of machines.
+func (p *machinePoolPass) forgetLostMachines(ctx context.Context, pool agentpools.Pool) error {
+	object := p.pool.Object
+	if len(object.Spec.ProviderIDList) == 0 || !slices.Contains([]string{"", pool.Name()}, object.Status.AzureName) {
+		return nil
+	}
+	if gone, err := agentpools.Gone(ctx, p.arm, p.target, p.parent, pool); !gone {
+		return err
+	}
+	return p.publishMachines(ctx, nil)
 }
 
 // publishMachines takes the replicas and the provider IDs from one list, so that they always agree.

@@ -47,6 +47,36 @@ func TestDeclaredFieldsArePutBackRemovedOnesClearedAndTheRestLeft(t *testing.T) 
 	w.expectRest()
 }
 
+func TestAPoolThatCannotBeMadeAgainShowsNoneOfItsOldMachines(t *testing.T) {
+	t.Parallel()
+	for reason, fault := range map[string]azuresim.Fault{
+		infrav1.RejectedByAzureReason: {Status: http.StatusBadRequest},
+		infrav1.FailedReason:          {FailOperation: true},
+	} {
+		t.Run(reason, func(t *testing.T) {
+			t.Parallel()
+			w := settledDemo(t)
+			old := w.pool("user").Spec.ProviderIDList
+			w.actInAzure(http.MethodDelete, w.poolID("user"), nil)
+			fault.Method, fault.URL = http.MethodPut, "/agentPools/user"
+			w.azure.AddFault(fault)
+			w.clock.Step(operationTime)
+			w.wipeEveryStatus()
+			w.restart()
+
+			w.untilShown(failingParts["pool"].conditions, reason)
+			pool := w.pool("user")
+			w.Expect(pool.Spec.ProviderIDList).NotTo(ContainElement(BeElementOf(old)))
+			w.Expect(pool.Status.Replicas).To(HaveValue(BeZero()))
+			w.Expect(pool.Status.Conditions).To(haveCondition(infrav1.AvailableCondition, infrav1.CreatingReason))
+
+			w.azure.ClearFaults()
+			w.settle()
+			w.expectSize("user", 2)
+		})
+	}
+}
+
 func TestAPoolDeletedInAzureIsMadeAgainWithAnEvent(t *testing.T) {
 	t.Parallel()
 	w := settledDemo(t)

@@ -71,6 +71,17 @@ func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster, pa
 	return Observed{Result: result, Autoscaled: autoscales(s.Desired)}, err
 }
 
+// Gone reports whether a pool's own GET answers 404, which is asked only if its cluster does not list it.
+func Gone(ctx context.Context, c async.Client, cluster services.Cluster, parent managedclusters.Observed, pool Pool) (bool, error) {
+	if parent.Profile(pool.Name()) != nil {
+		return false, nil
+	}
+	s := spec(cluster, parent, pool)
+	s.Freshness = azure.Fresh
+	result, err := async.Get(ctx, c, s)
+	return result.Absent, err
+}
+
 // Delete deletes a pool of an existing cluster. AKS drains it first, within the limits of PodDisruptionBudgets.
 func Delete(ctx context.Context, c async.Client, cluster services.Cluster, parent managedclusters.Observed, pool Pool) error {
 	s := spec(cluster, parent, pool)
