@@ -156,7 +156,14 @@ func (p *controlPlanePass) converge(ctx context.Context) error {
 }
 
 func (p *controlPlanePass) convergeCluster(ctx context.Context) error {
-	observed, err := managedclusters.Reconcile(ctx, p.arm, p.target, p.startingPools)
+	arm := p.arm
+	arm.AdmitUpgrade = func() error {
+		if err := p.awaitHeldPools(ctx); err != nil {
+			return err
+		}
+		return p.admitUpgrade()
+	}
+	observed, err := managedclusters.Reconcile(ctx, arm, p.target, p.startingPools)
 	p.observed = observed
 	// The annotation is good for one cluster, whichever pass comes to see it.
 	if observed.Resource != nil && !observed.State.Deleting() {

@@ -2,6 +2,8 @@ package controllers
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -12,6 +14,7 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/agentpools"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/managedclusters"
 )
 
 // startingPools returns the pools for the request that creates the cluster. Each has its finalizer and its record by
@@ -69,4 +72,28 @@ func (p *controlPlanePass) startingPool(ctx context.Context, reader client.Reade
 		return nil, azure.Waiting(infrav1.WaitingForPoolsReason, "The cluster is created once each of its AzureManagedMachinePools has been reconciled")
 	}
 	return profile, nil
+}
+
+// awaitHeldPools keeps an upgrade from taking along a pool that is to get no write.
+func (p *controlPlanePass) awaitHeldPools(ctx context.Context) error {
+	if p.arm.PlanOnly || !managedclusters.TakesPoolsAlong(p.target, p.observed) {
+		return nil
+	}
+	pools, err := poolsOf(ctx, p.client, p.cluster.Namespace, p.cluster.Name)
+	var held []string
+	after := p.Azure.Resync
+	for i := range pools {
+		if why := (Lineage{&pools[i]}).Held(p.clock.Now()); why != nil {
+			held = append(held, pools[i].Name)
+			// Only a hold runs out; anything else ends with an edit, which wakes this object.
+			if hold, ok := errors.AsType[*azure.WaitingError](why); ok && hold.After > 0 {
+				after = min(after, hold.After)
+			}
+		}
+	}
+	if len(held) == 0 {
+		return err
+	}
+	return &azure.WaitingError{Reason: infrav1.OnHoldReason, After: after, Message: fmt.Sprintf(
+		"With an upgrade channel, the upgrade takes the pools along. It waits until the AzureManagedMachinePool %s is neither paused nor on hold", slices.Min(held))}
 }

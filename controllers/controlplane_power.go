@@ -3,6 +3,7 @@ package controllers
 import (
 	"context"
 	"errors"
+	"slices"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure"
@@ -17,9 +18,7 @@ func (p *controlPlanePass) convergePower(ctx context.Context, pending error) err
 	if p.observed.Resource == nil || p.observed.State.Running() {
 		return nil
 	}
-	_, waiting := errors.AsType[*azure.WaitingError](pending)
-	_, putOff := errors.AsType[*budget.ExhaustedError](pending)
-	if (waiting || putOff) && !p.observed.Stopped() && p.controlPlane.Spec.PowerState == infrav1.PowerStateStopped {
+	if slices.ContainsFunc(azure.Leaves(pending), goesOnByItself) && !p.observed.Stopped() && p.controlPlane.Spec.PowerState == infrav1.PowerStateStopped {
 		return nil
 	}
 	var err error
@@ -27,6 +26,12 @@ func (p *controlPlanePass) convergePower(ctx context.Context, pending error) err
 		return p.report(infrav1.ManagedClusterRunningCondition, err)
 	}
 	return nil
+}
+
+func goesOnByItself(err error) bool {
+	waiting, waits := errors.AsType[*azure.WaitingError](err)
+	_, putOff := errors.AsType[*budget.ExhaustedError](err)
+	return putOff || waits && waiting.Reason != infrav1.OnHoldReason
 }
 
 // unlessStopped runs a service or, while the cluster is stopped, only says what that would write.

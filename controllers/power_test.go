@@ -60,6 +60,19 @@ func TestAClusterIsStoppedAndStartedAndEditsWaitInBetween(t *testing.T) {
 	w.expectNoWriteRefused()
 }
 
+func TestAnUpgradeThatWaitsForAPausedPoolHoldsNoStopUp(t *testing.T) {
+	t.Parallel()
+	w := settledDemo(t, onPatchChannel)
+	mark[managedPool](w, "user", clusterv1.PausedAnnotation, "true")
+	writes := w.writes()
+
+	w.bumpControlPlane("v1.34.1")
+	edit(w, name, func(cp *controlPlane) { cp.Spec.PowerState = infrav1.PowerStateStopped })
+	w.awaitPower(infrav1.PowerStateStopped)
+
+	w.Expect(writes()).To(Equal([]string{postStop}))
+}
+
 func TestAStopObeysEveryGuard(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)

@@ -138,6 +138,29 @@ func TestAManualBumpWorksWithAnUpgradeChannelSet(t *testing.T) {
 	w.expectRest()
 }
 
+func TestAnUpgradeThatTakesThePoolsAlongWaitsForOneThatIsHeldOrPaused(t *testing.T) {
+	t.Parallel()
+	for key, value := range map[string]string{infrav1.HoldUntilAnnotation: "2999-01-01T00:00:00Z", clusterv1.PausedAnnotation: "true"} {
+		t.Run(key, func(t *testing.T) {
+			t.Parallel()
+			w := settledDemo(t, onPatchChannel)
+			before := w.versionOfPool("user")
+			mark[managedPool](w, "user", key, value)
+
+			w.bumpControlPlane("v1.34.1")
+			w.tagDemo("goes", "ahead")
+			w.runFor(8 * poll)
+			w.Expect(w.versionOfPool("user")).To(Equal(before))
+			w.Expect(w.inAzure(w.clusterID(), "tags.goes")).To(Equal("ahead"))
+			w.Expect(w.controlPlane().Status.Conditions).To(haveCondition(infrav1.SyncedCondition, infrav1.OnHoldReason, "AzureManagedMachinePool user"))
+
+			mark[managedPool](w, "user", key, "")
+			w.settle()
+			w.Expect(w.versionOfPool("user")).To(Equal("1.34.1"))
+		})
+	}
+}
+
 func TestASkippedMinorAndAnIllegalSkewAreExplainedAndNotSent(t *testing.T) {
 	t.Parallel()
 	w := settledDemo(t)

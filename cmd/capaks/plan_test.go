@@ -82,6 +82,9 @@ func TestAnUpgradeChannelTakesThePoolsAlongInTheClustersRequest(t *testing.T) {
 	r.editCluster("patch", "properties", "autoUpgradeProfile", "upgradeChannel")
 	r.Expect(changes(r.plan(2, shop("v1.34.3", "v1.35.2")).Clusters[0].Changes)).To(HaveExactElements(
 		HavePrefix("update managedClusters/shop;"), HavePrefix("update agentPools/system with"), HavePrefix("update agentPools/work with")))
+
+	paused := shop("v1.34.3", "v1.35.2", "kind: AzureManagedMachinePool\nmetadata:\n", "kind: AzureManagedMachinePool\nmetadata:\n  annotations: {cluster.x-k8s.io/paused: \"true\"}\n")
+	r.Expect(r.plan(2, paused).Clusters[0].Waits).To(ContainElement(And(notice(infrav1.PausedReason, "paused"), HaveField("Object", ContainSubstring("ControlPlane")))))
 }
 
 func TestRemovedPoolsExtensionsAndClustersAreDeleted(t *testing.T) {

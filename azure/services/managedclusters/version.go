@@ -10,6 +10,7 @@ import (
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/azure/services"
 	"github.com/capaks/cluster-api-provider-aks/azure/versions"
 )
 
@@ -72,6 +73,17 @@ func checkUpgrade(existing *acs.ManagedCluster, desired drift.Document, differen
 	return nil
 }
 
+// TakesPoolsAlong reports whether raising the version of an existing cluster would upgrade its pools too.
+func TakesPoolsAlong(cluster services.Cluster, existing Observed) bool {
+	desired, _, _ := bodies(cluster) // A spec that cannot be sent upgrades nothing.
+	return hasChannel(drift.Merge(existing.Document, desired))
+}
+
+func hasChannel(body drift.Document) bool {
+	channel := drift.Text(body, "properties", "autoUpgradeProfile", "upgradeChannel")
+	return channel != "" && !strings.EqualFold(channel, string(acs.UpgradeChannelNone))
+}
+
 // prepareVersion keeps an update from asking for a downgrade. With an upgrade channel, where Azure refuses
 // to upgrade the control plane alone, it takes the pools along.
 func prepareVersion(existing Observed, body drift.Document) {
@@ -79,8 +91,7 @@ func prepareVersion(existing Observed, body drift.Document) {
 	target := versions.NoDowngrade(drift.Text(body, "properties", "kubernetesVersion"), current)
 	drift.Set(body, target, "properties", "kubernetesVersion")
 
-	channel := strings.ToLower(drift.Text(body, "properties", "autoUpgradeProfile", "upgradeChannel"))
-	if versions.Reaches(current, target) || channel == "" || channel == string(acs.UpgradeChannelNone) {
+	if versions.Reaches(current, target) || !hasChannel(body) {
 		return
 	}
 	var profiles []any

@@ -162,6 +162,10 @@ func (p *planner) takeAlong(parent *projection, pool agentpools.Pool, version st
 		p.with = p.target.ID().Short()
 		p.enter(p.controlPlane(), async.Finding{Change: async.Change{ID: pool.ID(p.target), Action: async.Update, Differences: comparison.Differences}})
 		p.with = ""
+		if held := actorFor(pool.Object).lineage.Held(time.Now()); held != nil {
+			p.report(p.controlPlane(), held)
+			p.report(p.actorOf(pool), held)
+		}
 		parent.put(pool.Name(), properties)
 	}
 }
