@@ -60,6 +60,20 @@ func TestAClusterIsStoppedAndStartedAndEditsWaitInBetween(t *testing.T) {
 	w.expectNoWriteRefused()
 }
 
+func TestAConflictThatNeverClearsCallsForAPersonAndHoldsNoStopUp(t *testing.T) {
+	t.Parallel()
+	w := settledDemo(t)
+	w.azure.AddFault(azuresim.Fault{Method: http.MethodPut, Status: http.StatusConflict, Code: "OperationNotAllowed", Message: "Not on this tier", Flat: true})
+	w.tagDemo("refused", "always")
+	edit(w, name, func(cp *controlPlane) { cp.Spec.PowerState = infrav1.PowerStateStopped })
+	w.runFor(resync / 2)
+	w.Expect(w.controlPlane().Status.Conditions).To(haveCondition(infrav1.SyncedCondition, infrav1.AzureBusyReason))
+
+	w.awaitPower(infrav1.PowerStateStopped)
+
+	w.Expect(w.events).To(haveEvent(infrav1.RejectedByAzureReason, "Not on this tier"))
+}
+
 func TestAnUpgradeThatWaitsForAPausedPoolHoldsNoStopUp(t *testing.T) {
 	t.Parallel()
 	w := settledDemo(t, onPatchChannel)

@@ -3,11 +3,13 @@ package async
 import (
 	"cmp"
 	"errors"
+	"net/http"
 	"sync"
 	"time"
 
 	"k8s.io/utils/clock"
 
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure"
 )
 
@@ -25,7 +27,9 @@ type setback struct {
 	// attempt identifies the write.
 	attempt string
 	count   int
-	due     time.Time
+	// conflicts counts the latest answers, as far back as each was a 409.
+	conflicts int
+	due       time.Time
 	// err is nil once a repeat has been accepted.
 	err error
 }
@@ -63,8 +67,24 @@ func (b *Backoff) note(id azure.ID, attempt string, err error) error {
 		last = setback{attempt: attempt}
 	}
 	delay := b.delay(err, last.count)
-	b.setbacks[id.Key()] = setback{attempt: attempt, count: last.count + 1, due: b.clock.Now().Add(delay), err: err}
-	return &azure.DelayedError{Err: err, After: delay}
+	next := setback{attempt: attempt, count: last.count + 1, due: b.clock.Now().Add(delay), err: err}
+	if isBusy(err) {
+		if next.conflicts = last.conflicts + 1; next.conflicts >= lastingConflicts {
+			next.err = azure.Stalled(infrav1.RejectedByAzureReason, "%s. It keeps answering so: correct what it names, or find the operation that does not end", err)
+		}
+	}
+	b.setbacks[id.Key()] = next
+	return &azure.DelayedError{Err: next.err, After: delay}
+}
+
+// lastingConflicts is how many 409s in a row call for a person: about 10 minutes' worth with the default poll.
+// Azure has one status and code for "busy" and for "never".
+const lastingConflicts = 8
+
+func isBusy(err error) bool {
+	refusal, refused := errors.AsType[*azure.ResponseError](err)
+	_, waits := errors.AsType[*azure.WaitingError](err)
+	return refused && waits && refusal.Status == http.StatusConflict
 }
 
 // accepted keeps the count, since the operation may yet fail again.

@@ -28,8 +28,9 @@ func put[T any](ctx context.Context, c Client, spec Spec[T], seen Result[T], w *
 
 	response, err := c.concealing(spec.Rules, seen.Document).send(ctx, request, w.Change)
 	if err != nil {
-		err = c.Backoff.note(spec.ID, w.attempt, err)
-		if refusal, ok := errors.AsType[*azure.ResponseError](err); azure.IsUnsent(err) || ok && refusal.Status < http.StatusInternalServerError {
+		refusal, refused := errors.AsType[*azure.ResponseError](err)
+		noEffect := azure.IsUnsent(err) || refused && refusal.Status < http.StatusInternalServerError
+		if err = c.Backoff.note(spec.ID, w.attempt, err); noEffect {
 			err = cmp.Or(w.undo(ctx, c), err)
 		}
 		return seen, errors.Join(err, w.unsent)
