@@ -52,8 +52,12 @@ func TestAChangedDefaultSubscriptionMakesNoSecondCluster(t *testing.T) {
 
 func TestAChangedDefaultSubscriptionLeavesNothingBehind(t *testing.T) {
 	t.Parallel()
-	w := demoInTheDefaultSubscription(newWorld(t))
+	w := newWorld(t)
+	// To this manager, every test's cluster that names no subscription lies in its default, and would keep a shared group.
+	demoInTheDefaultSubscription(w, func(cp *controlPlane) { cp.Spec.ResourceGroupName = w.namespace })
 	w.settle()
+	userPool := ContainElement(HaveSuffix("/agentPools/user"))
+	w.Expect(w.azure.ResourceIDs()).To(userPool)
 	held := haveCondition(infrav1.SyncedCondition, infrav1.ClusterVanishedReason, w.subscription, infrav1.AbandonAnnotation)
 
 	w.setDefaultSubscription(otherSubscription)
@@ -62,7 +66,7 @@ func TestAChangedDefaultSubscriptionLeavesNothingBehind(t *testing.T) {
 	w.Expect(w.pool("user")).To(And(Not(BeNil()), HaveField("Status.Conditions", held)))
 	w.setDefaultSubscription(w.subscription)
 	w.awaitGone(w.machinePoolOf("user"))
-	w.Expect(w.azure.ResourceIDs()).NotTo(ContainElement(w.poolID("user")))
+	w.Expect(w.azure.ResourceIDs()).NotTo(userPool)
 
 	w.setDefaultSubscription(otherSubscription)
 	w.delete(w.theCluster())
