@@ -17,9 +17,9 @@ const (
 	postStart = "POST demo/start"
 )
 
-func (w *world) awaitPower(state infrav1.PowerState) {
+func (w *world) awaitStopped() {
 	w.t.Helper()
-	w.until(resync, func() bool { return w.controlPlane().Status.PowerState == state })
+	w.until(resync, func() bool { return w.controlPlane().Status.PowerState == infrav1.PowerStateStopped })
 	w.runFor(0)
 }
 
@@ -28,7 +28,7 @@ func TestAClusterIsStoppedAndStartedAndEditsWaitInBetween(t *testing.T) {
 	w := newWorld(t)
 	w.addSmallDemo(withSpec(w, `powerState: Stopped, extensions: [{name: flux, extensionType: microsoft.flux}]`))
 	writes := w.writes()
-	w.awaitPower(infrav1.PowerStateStopped)
+	w.awaitStopped()
 	w.Expect(writes()[3:]).To(Equal([]string{putDemoCluster, "PUT extensions/flux", postStop}))
 	w.Expect(w.controlPlane().Status.Initialized).To(BeTrue())
 	w.Expect(w.controlPlane().Status.Conditions).To(And(
@@ -69,7 +69,7 @@ func TestAConflictThatNeverClearsCallsForAPersonAndHoldsNoStopUp(t *testing.T) {
 	w.runFor(resync / 2)
 	w.Expect(w.controlPlane().Status.Conditions).To(haveCondition(infrav1.SyncedCondition, infrav1.AzureBusyReason))
 
-	w.awaitPower(infrav1.PowerStateStopped)
+	w.awaitStopped()
 
 	w.Expect(w.events).To(haveEvent(infrav1.RejectedByAzureReason, "Not on this tier"))
 }
@@ -82,7 +82,7 @@ func TestAnUpgradeThatWaitsForAPausedPoolHoldsNoStopUp(t *testing.T) {
 
 	w.bumpControlPlane("v1.34.1")
 	edit(w, name, func(cp *controlPlane) { cp.Spec.PowerState = infrav1.PowerStateStopped })
-	w.awaitPower(infrav1.PowerStateStopped)
+	w.awaitStopped()
 
 	w.Expect(writes()).To(Equal([]string{postStop}))
 }
@@ -112,7 +112,7 @@ func TestAStopObeysEveryGuard(t *testing.T) {
 	w.actInAzure(http.MethodPut, w.poolID("system"), yamlDocument(w, `properties: {count: 3}`))
 	edit(w, name, func(cluster *clusterv1.Cluster) { cluster.Spec.Paused = nil })
 	w.awaitSynced(infrav1.WaitingForPoolsReason, "power state")
-	w.awaitPower(infrav1.PowerStateStopped)
+	w.awaitStopped()
 	w.Expect(writes()).To(Equal([]string{postStop}))
 
 	w.deleteDemo()
@@ -123,7 +123,7 @@ func TestAStartThatFailsBacksOffAndOneThatIsAbortedWaitsForAPerson(t *testing.T)
 	t.Parallel()
 	w := newWorld(t)
 	w.addSmallDemo(withSpec(w, `powerState: Stopped`))
-	w.awaitPower(infrav1.PowerStateStopped)
+	w.awaitStopped()
 
 	writes := w.writes()
 	w.azure.AddFault(azuresim.Fault{Method: http.MethodPost, URL: "/start", FailOperation: true, Code: "AllocationFailed"})
