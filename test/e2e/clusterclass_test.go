@@ -98,7 +98,7 @@ func (c *testCluster) awaitVersions(versions map[string]string) {
 		pools := list(g, c, &clusterv1.MachinePoolList{}).Items
 		g.Expect(pools).To(HaveLen(2 * len(versions)))
 		for _, pool := range pools {
-			g.Expect(pool.Status.GetTypedPhase()).To(Equal(clusterv1.MachinePoolPhaseRunning), pool.Name)
+			expectRunningPool(g, pool)
 			inAzure := *c
 			inAzure.name = pool.Spec.ClusterName
 			properties := inAzure.agentPool(g, pool.Labels[clusterv1.ClusterTopologyMachinePoolNameLabel]).Properties

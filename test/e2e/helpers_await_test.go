@@ -52,13 +52,20 @@ func (c *testCluster) awaitRunning(nodes ...int) {
 	c.Eventually(func(g Gomega) {
 		var found []int
 		for _, pool := range list(g, c, &clusterv1.MachinePoolList{}).Items {
-			g.Expect(pool.Status.GetTypedPhase()).To(Equal(clusterv1.MachinePoolPhaseRunning), pool.Name)
+			expectRunningPool(g, pool)
 			found = append(found, len(pool.Status.NodeRefs))
 		}
 		g.Expect(found).To(Equal(nodes), "the Nodes of each pool, in the order of the pools' names")
 		g.Expect(get(g, c, c.cluster()).Status.Conditions).To(haveCondition(clusterv1.AvailableCondition, metav1.ConditionTrue))
 	}).Should(Succeed())
 	c.awaitReady()
+}
+
+// expectRunningPool expects a MachinePool whose spec Cluster API has finished writing.
+// A class's pool can be Running well before kubeadm has made its bootstrap Secret, whose name then goes into the spec.
+func expectRunningPool(g Gomega, pool clusterv1.MachinePool) {
+	g.Expect(pool.Status.GetTypedPhase()).To(Equal(clusterv1.MachinePoolPhaseRunning), pool.Name)
+	g.Expect(pool.Spec.Template.Spec.Bootstrap.DataSecretName).NotTo(BeNil(), "the bootstrap Secret of %s", pool.Name)
 }
 
 // awaitWarning waits for a Warning event on an object.
