@@ -183,7 +183,9 @@ func TestCallsThatHangAreGivenUpAndTheWorkGoesOn(t *testing.T) {
 			value := fmt.Sprint("r", i)
 			part.declare(w, value)
 			w.untilShown(part.conditions, infrav1.RetryingReason, "deadline exceeded")
-			w.settle()
+			// On a busy machine healthy calls time out too, and each lengthens the back-off.
+			w.until(6*resync, w.settled)
+			w.runFor(0)
 			w.Expect(part.inAzure(w)).To(Equal(value))
 		}
 	}

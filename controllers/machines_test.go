@@ -17,8 +17,6 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
 )
 
-func withoutResyncs(_ *azuresim.Options, manager *Options) { manager.Azure.Resync = 1000 * time.Hour }
-
 // showNodes does Cluster API's part: it lists the Nodes that it has found on a MachinePool.
 func (w *world) showNodes(pool string, names ...string) {
 	edit(w, pool, func(mp *clusterv1.MachinePool) {
@@ -44,7 +42,8 @@ func (w *world) machineListsIn(duration time.Duration) (lists int) {
 
 func TestMachinesAreListedAgainWhileTheNodesDisagreeAndEverLessOften(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, withoutResyncs)
+	w := newWorld(t)
+	w.avoidResyncs(name)
 	w.addDemo()
 	w.settle()
 	const node = "aks-user-12345678-vmss00000"
@@ -83,7 +82,8 @@ func (l *laggingList) Do(request *http.Request) (*http.Response, error) {
 
 func TestAListWithMoreMachinesThanThePoolCountsIsNotKept(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, withoutResyncs)
+	w := newWorld(t)
+	w.avoidResyncs(name)
 	w.addDemo()
 	w.settle()
 	w.scaleTo("user", 3)

@@ -82,9 +82,8 @@ func TestARestingClusterIsReadOnceAResyncAndOtherwiseOnlyListed(t *testing.T) {
 
 func TestOneListServesAFleetAndWakesOnlyWhatChanged(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, func(simulator *azuresim.Options, manager *Options) {
-		simulator.PageSize, manager.Azure.Resync = 2, 1000*time.Hour
-	})
+	w := newWorld(t, func(simulator *azuresim.Options, _ *Options) { simulator.PageSize = 2 })
+	w.avoidResyncs("c0", "c1", "c2")
 	w.addFleet()
 	w.settle()
 	w.runFor(2 * listPeriod)
@@ -246,7 +245,9 @@ func TestASubscriptionThatHangsOrIsThrottledDelaysNoOther(t *testing.T) {
 
 	// One worker is stuck in a call. It has a client and a log of its own, since the world's are not for concurrent use.
 	stuck := make(chan struct{})
-	other := newShared(w.options, server.Client, server.Client, &world{})
+	patient := w.options
+	patient.Azure.CallTimeout = time.Hour
+	other := newShared(patient, server.Client, server.Client, &world{})
 	other.controlPlaneLanes = w.manager.controlPlaneLanes
 	go func() {
 		defer close(stuck)

@@ -3,6 +3,7 @@ package controllers
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -114,6 +115,18 @@ func (w *world) restart() {
 		last.changes = -1
 		w.queue[k.key()] = last
 	}
+}
+
+// avoidResyncs restarts the controllers with a long resync period, which begins for none of the clusters in the next two hours.
+func (w *world) avoidResyncs(clusters ...string) {
+	const period, quiet = 1000 * time.Hour, 2 * time.Hour
+	for slices.ContainsFunc(clusters, func(cluster string) bool {
+		return epoch(client.ObjectKey{Namespace: w.namespace, Name: cluster}, w.clock.Now().Add(quiet), period).After(w.clock.Now())
+	}) {
+		w.clock.Step(quiet)
+	}
+	w.options.Azure.Resync = period
+	w.restart()
 }
 
 // Eventf makes the world the controllers' event recorder.
