@@ -53,19 +53,26 @@ type Server struct {
 // Start starts etcd and kube-apiserver on loopback, building or fetching them first if need be.
 // The caller must call Stop.
 func Start(opts Options) (*Server, error) {
-	s := &Server{Scheme: runtime.NewScheme()}
+	scheme := runtime.NewScheme()
 	kinds := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, clusterv1.AddToScheme, infrav1.AddToScheme)
-	err := kinds.AddToScheme(s.Scheme)
-	if err != nil {
+	if err := kinds.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
-	if s.env, err = environment(opts); err != nil {
-		return nil, err
+	// envtest frees its ports before it uses them, and has a wait of five seconds that no option lengthens.
+	const attempts = 3
+	var failures error
+	for range attempts {
+		env, err := environment(opts)
+		if err != nil {
+			return nil, err
+		}
+		s := &Server{Scheme: scheme, env: env}
+		if err = s.start(opts); err == nil {
+			return s, nil
+		}
+		failures = errors.Join(failures, err, s.Stop())
 	}
-	if err := s.start(opts); err != nil {
-		return nil, errors.Join(err, s.Stop())
-	}
-	return s, nil
+	return nil, failures
 }
 
 // Stop ends the server's processes and removes its data.
@@ -128,6 +135,8 @@ func environment(opts Options) (*envtest.Environment, error) {
 	// Without an address to advertise, the server refuses to start on a machine with no default route.
 	env.ControlPlane.APIServer.Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none").
 		Set("enable-priority-and-fairness", "false")
+	// In envtest's small range, one test's new Service may well get the address that another has freed for a moment.
+	env.ControlPlane.APIServer.Configure().Set("service-cluster-ip-range", "10.0.0.0/16")
 	// The servers inherit this. They are most of a test's CPU time, and collecting garbage is much of theirs.
 	if err := os.Setenv("GOGC", "400"); err != nil {
 		return nil, err
