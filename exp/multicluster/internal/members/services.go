@@ -1,6 +1,7 @@
 package members
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,9 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/exp/multicluster/internal/plan"
 )
 
+// errNameTaken needs no retry: a change to the object in the way brings the next pass.
+var errNameTaken = errors.New("it is not imported")
+
 // syncService brings this member's import of one Service up to date, and the status of its own export.
 func (s *session) syncService(ctx context.Context, v *view, key types.NamespacedName) error {
 	sources, unknown, withdrawn := v.survey(key)
@@ -31,19 +35,19 @@ func (s *session) syncService(ctx context.Context, v *view, key types.Namespaced
 	if namespace := s.namespaces.get(types.NamespacedName{Name: key.Namespace}); namespace != nil && namespace.DeletionTimestamp.IsZero() {
 		want = in.Want()
 	}
-	var errs []error
+	var blocked error
 	if nameTaken != nil && want.Import != nil {
 		// Our slices would send traffic into someone else's Service.
-		want, errs = plan.Objects{}, []error{nameTaken}
+		want, blocked = plan.Objects{}, nameTaken
 	}
-	errs = append(errs, s.apply(ctx, have, want))
+	errs := []error{s.apply(ctx, have, want)}
 
 	for _, source := range sources {
 		if source.Cluster == s.name {
 			errs = append(errs, s.exports.ensureStatus(ctx, source.Export, plan.ExportStatus(source, in.Exports, in.Incomplete())))
 		}
 	}
-	return errors.Join(errs...)
+	return cmp.Or(errors.Join(errs...), blocked)
 }
 
 // cleanService takes everything about one Service out of a member that is leaving.
@@ -62,7 +66,7 @@ func (s *session) held(key types.NamespacedName) (have plan.Objects, nameTaken e
 		if plan.MadeBy(s.set.key.Name, o) {
 			return true
 		}
-		nameTaken = fmt.Errorf("it is not imported, since someone else's %s has the name %s: remove or rename that", kind, o.GetName())
+		nameTaken = fmt.Errorf("%w, since someone else's %s has the name %s: remove or rename that", errNameTaken, kind, o.GetName())
 		return false
 	}
 	if found := s.imports.get(key); found != nil && ours(s.imports.kind, found) {

@@ -145,7 +145,7 @@ func (s *session) settle(ctx context.Context, key types.NamespacedName, err erro
 	if ctx.Err() != nil {
 		return
 	}
-	if err == nil {
+	if err == nil || errors.Is(err, errNameTaken) {
 		s.queue.Forget(key)
 	} else {
 		s.queue.AddRateLimited(key)

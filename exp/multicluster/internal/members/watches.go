@@ -2,6 +2,7 @@ package members
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -42,8 +43,11 @@ func (s *session) watchServices() {
 		},
 	})
 	s.services = newStore(s, watched[*corev1.Service]{
-		list:    &corev1.ServiceList{},
-		changed: func(service *corev1.Service) { s.changed(service, client.ObjectKeyFromObject(service)) },
+		list: &corev1.ServiceList{},
+		changed: func(service *corev1.Service) {
+			s.changed(service, client.ObjectKeyFromObject(service))
+			s.wakeBlockedBy(service)
+		},
 		indexes: map[string]func(*corev1.Service) (types.NamespacedName, bool){
 			byImport: func(service *corev1.Service) (types.NamespacedName, bool) { return s.importOf(service) },
 		},
@@ -68,6 +72,18 @@ func (s *session) changed(o client.Object, service types.NamespacedName) {
 	}
 	if s.exports.get(service) != nil {
 		s.set.broadcast(service)
+	}
+}
+
+// wakeBlockedBy wakes the import, if any, that needs the name of someone else's Service.
+func (s *session) wakeBlockedBy(service *corev1.Service) {
+	if _, ours := s.importOf(service); ours || !strings.HasSuffix(service.Name, plan.DerivedSuffix) {
+		return
+	}
+	for key := range s.set.exported() {
+		if key.Namespace == service.Namespace && plan.DerivedName(key.Name) == service.Name {
+			s.queue.Add(key)
+		}
 	}
 }
 

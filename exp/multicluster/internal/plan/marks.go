@@ -59,14 +59,16 @@ func MadeBy(set string, object metav1.Object) bool {
 	return maker == set
 }
 
+// DerivedSuffix ends every result of DerivedName.
+const DerivedSuffix = "-clusterset"
+
 // DerivedName names the Service through which kube-proxy serves an import.
 func DerivedName(service string) string {
-	const suffix = "-clusterset"
-	if room := validation.DNS1035LabelMaxLength - len(suffix); len(service) > room {
+	if room := validation.DNS1035LabelMaxLength - len(DerivedSuffix); len(service) > room {
 		hash := digest(service)
 		service = service[:room-len(hash)] + hash
 	}
-	return service + suffix
+	return service + DerivedSuffix
 }
 
 var digestPattern = regexp.MustCompile(`^[0-9a-f]{16}$`)
