@@ -32,6 +32,8 @@ type gate struct {
 	noWatch  bool
 	stalled  string
 	released chan struct{}
+	// deafened counts, by resource, the calls of deafen.
+	deafened map[string]int
 }
 
 func newGate(t *testing.T, config *rest.Config, namespace string) *gate {
@@ -51,10 +53,10 @@ func newGate(t *testing.T, config *rest.Config, namespace string) *gate {
 		}
 	}}
 
-	gt := &gate{token: rand.Text()}
+	gt := &gate{token: rand.Text(), deafened: map[string]int{}}
 	gt.server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if gt.admit(w, r) {
-			proxy.ServeHTTP(w, r)
+			proxy.ServeHTTP(gt.answer(w, r), r)
 		}
 	}))
 	gt.server.EnableHTTP2, gt.server.Config.ErrorLog = true, quiet
@@ -89,6 +91,36 @@ func (gt *gate) admit(w http.ResponseWriter, r *http.Request) bool {
 	}
 	return true
 }
+
+// watchWriter drops the events of a watch that has gone deaf.
+type watchWriter struct {
+	http.ResponseWriter
+	deaf func() bool
+}
+
+func (w watchWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w watchWriter) Write(data []byte) (int, error) {
+	if w.deaf() {
+		return len(data), nil
+	}
+	return w.ResponseWriter.Write(data)
+}
+
+func (gt *gate) answer(w http.ResponseWriter, r *http.Request) http.ResponseWriter {
+	if !r.URL.Query().Has("watch") {
+		return w
+	}
+	deafened := func() (count int) {
+		gt.locked(func() { count = gt.deafened[path.Base(r.URL.Path)] })
+		return count
+	}
+	atStart := deafened()
+	return watchWriter{w, func() bool { return deafened() != atStart }}
+}
+
+// deafen leaves the present watches of a resource open, but without events. New ones work.
+func (gt *gate) deafen(resource string) { gt.locked(func() { gt.deafened[resource]++ }) }
 
 func (gt *gate) locked(change func()) {
 	gt.mu.Lock()

@@ -152,6 +152,20 @@ func TestDeletingTheSetRemovesWhatItMade(t *testing.T) {
 	r.Expect(c.made(r)).To(BeEmpty())
 }
 
+func TestAMemberWhoseWatchIsBehindIsNotTakenForClean(t *testing.T) {
+	r, a, _, c := newRig(t)
+	a.export("first", "10.1.0.1")
+	r.start()
+	r.awaitEverywhere("first", inA)
+
+	c.gate.deafen("endpointslices")
+	a.export("web", "10.1.0.1")
+	c.awaitEndpoints("web", inA)
+	r.hub.remove(r.set())
+	r.hub.awaitGone(r.set())
+	r.Expect(c.made(r)).To(BeEmpty())
+}
+
 // The test under exp/multicluster/test runs the real clusterctl. This one takes the same steps.
 func TestAMoveRemovesNothing(t *testing.T) {
 	r, a, b, c := newRig(t)

@@ -30,7 +30,7 @@ const (
 // clusterWide is the queue's key for what belongs to no Service: DNS, and the last step of leaving.
 var clusterWide = types.NamespacedName{}
 
-// session is one connection to a member. It ends at the first failed read, so its caches are never silently stale.
+// session is one connection to a member. It ends at the first failed read or unreported write, so its caches are never silently stale.
 type session struct {
 	set      *Set
 	name     string

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
@@ -23,8 +24,8 @@ import (
 
 const (
 	callTimeout = 30 * time.Second
-	// echoTimeout bounds the wait for a write to show in the cache. After it, the next write may meet a conflict.
-	echoTimeout = 2 * time.Second
+	// echoTimeout bounds the wait for a write to show in the cache. After it, the cache counts as stale.
+	echoTimeout = 30 * time.Second
 )
 
 var errPaused = errors.New("the member is paused")
@@ -201,18 +202,28 @@ func (s *store[T]) write(ctx context.Context, doing string, o T, call func(conte
 	o = o.DeepCopyObject().(T)
 	key, before := client.ObjectKeyFromObject(o), o.GetResourceVersion()
 	log.FromContext(ctx).V(2).Info("Writing", "action", doing, "kind", s.kind, "object", key)
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	callCtx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	if err := call(ctx, o); err != nil {
+	if err := call(callCtx, o); err != nil {
 		return none, fmt.Errorf("%s %s %s: %w", doing, s.kind, key.Name, err)
 	}
-	if o.GetResourceVersion() != before {
-		_ = wait.PollUntilContextTimeout(ctx, 2*time.Millisecond, echoTimeout, true, func(context.Context) (bool, error) {
-			if cached := s.get(key); cached != none {
-				return cached.GetResourceVersion() != before, nil
-			}
-			return before != "", nil
-		})
+	echoed := func(context.Context) (bool, error) { return s.shows(key, before, o.GetResourceVersion()), nil }
+	if wait.PollUntilContextTimeout(ctx, 2*time.Millisecond, echoTimeout, true, echoed) != nil {
+		// Going on would repeat writes, and could leave objects behind in a member that seems clean.
+		err := fmt.Errorf("the watch did not report a write to %s %s within %s", s.kind, key, echoTimeout)
+		s.session.end(err)
+		return none, err
 	}
 	return o, nil
+}
+
+// shows reports whether the cache has seen a write that took an object from one resource version to another. Empty means absent.
+func (s *store[T]) shows(key types.NamespacedName, before, after string) bool {
+	var none T
+	if cached := s.get(key); cached != none {
+		return before == after || cached.GetResourceVersion() != before
+	}
+	// A new object may have come and gone already.
+	order, err := resourceversion.CompareResourceVersion(s.informer.GetStore().LastStoreSyncResourceVersion(), after)
+	return before != "" || err == nil && order >= 0
 }
