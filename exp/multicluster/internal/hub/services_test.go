@@ -36,6 +36,7 @@ func TestAwkwardServicesAreAcceptedAndSettle(t *testing.T) {
 	r.Eventually(func(g Gomega) {
 		g.Expect(get(g, c, r.serviceImport("web")).Spec).To(And(HaveField("Type", mcsv1.ClusterSetIP), HaveField("Ports", HaveLen(2))))
 		g.Expect(get(g, c, r.serviceImport("peers")).Labels).To(HaveKeyWithValue("team", "blue"))
+		g.Expect(c.imported(g, "web")).To(HaveEach(HaveField("Labels", Not(HaveKey(corev1.IsHeadlessService)))))
 	}).Should(Succeed())
 	c.awaitResyncs(3)
 	c.gate.take()

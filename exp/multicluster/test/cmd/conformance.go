@@ -95,8 +95,11 @@ func playNode(ctx context.Context, member lab.Member, address string) {
 		}
 		for _, service := range services.Items {
 			if len(service.Spec.Selector) > 0 && !served.Has(service.UID) {
-				served.Insert(service.UID)
-				errs = append(errs, member.Create(ctx, fixture.Slice(&service, address)))
+				if err := client.IgnoreAlreadyExists(member.Create(ctx, fixture.Slice(&service, address))); err != nil {
+					errs = append(errs, err)
+				} else {
+					served.Insert(service.UID)
+				}
 			}
 		}
 		if err := errors.Join(errs...); err != nil && ctx.Err() == nil {
