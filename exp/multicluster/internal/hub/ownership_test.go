@@ -91,6 +91,20 @@ func TestOthersObjectsAreNeverChanged(t *testing.T) {
 	}
 }
 
+func TestABlockedMemberRecoversWhenTheExportGoesUnseen(t *testing.T) {
+	r, a, b, _ := newRig(t)
+	b.create(fixture.Service(r.name, "web-clusterset"))
+	a.export("web", "10.1.0.1")
+	r.start()
+	r.awaitStates("a Ready", "b Degraded", "c Ready")
+
+	a.gate.cut()
+	r.awaitStates("a Unreachable", "b", "c Ready")
+	a.remove(r.serviceExport("web"))
+	a.gate.mend()
+	r.awaitStates("a Ready", "b Ready", "c Ready")
+}
+
 func TestCopiesOfOurObjectsAreSomeoneElses(t *testing.T) {
 	r, a, b, _ := newRig(t)
 	r.resync = shortResync
@@ -162,6 +176,7 @@ func TestAMemberWhoseWatchIsBehindIsNotTakenForClean(t *testing.T) {
 	a.export("web", "10.1.0.1")
 	c.awaitEndpoints("web", inA)
 	r.hub.remove(r.set())
+	r.SetDefaultEventuallyTimeout(2 * patience) // The add-on gives the watch half a minute.
 	r.hub.awaitGone(r.set())
 	r.Expect(c.made(r)).To(BeEmpty())
 }

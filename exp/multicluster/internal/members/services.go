@@ -22,7 +22,7 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/exp/multicluster/internal/plan"
 )
 
-// errNameTaken needs no retry: a change to the object in the way brings the next pass.
+// errNameTaken needs no retry: a change to the object in the way, or a resync, brings the next pass.
 var errNameTaken = errors.New("it is not imported")
 
 // syncService brings this member's import of one Service up to date, and the status of its own export.

@@ -63,7 +63,7 @@ func newSession(m *member, to server, end context.CancelCauseFunc) (*session, er
 	s := &session{
 		set: m.set, name: m.name, client: c, end: end,
 		queue:    workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](50*time.Millisecond, time.Minute)),
-		findings: findings{changed: m.set.changed, failures: map[string]string{}},
+		findings: findings{changed: m.set.changed, failures: map[types.NamespacedName]error{}},
 	}
 	s.watchServices()
 	s.watchDNS()

@@ -162,7 +162,8 @@ func (s *Set) resync() {
 	exported := s.exported()
 	for _, session := range s.view.Load().sessions() {
 		session.queue.Add(clusterWide)
-		for key := range exported.Union(session.imported()) {
+		// A Service that could not be imported may have lost its exports while their members were unreachable.
+		for key := range exported.Union(session.imported()).Union(session.findings.failing()) {
 			session.queue.Add(key)
 		}
 	}

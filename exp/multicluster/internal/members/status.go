@@ -1,12 +1,15 @@
 package members
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	setv1 "github.com/capaks/cluster-api-provider-aks/exp/multicluster/api/v1alpha1"
 	"github.com/capaks/cluster-api-provider-aks/exp/multicluster/internal/plan"
@@ -64,28 +67,30 @@ type findings struct {
 	changed func()
 
 	mu       sync.Mutex
-	failures map[string]string
+	failures map[types.NamespacedName]error
 	dns      string
 }
 
-// setFailure keeps the first message of a run of failures, since details that vary would rewrite the status each time.
+// setFailure keeps the first of a run of failures of one kind, since details that vary would rewrite the status each time.
 func (f *findings) setFailure(key types.NamespacedName, err error) (isNew bool) {
-	subject := key.String()
-	if key == clusterWide {
-		subject = "DNS"
-	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	switch _, failed := f.failures[subject]; {
-	case failed == (err != nil):
+	switch old := f.failures[key]; {
+	case (old == nil) == (err == nil) && errors.Is(old, errNameTaken) == errors.Is(err, errNameTaken):
 		return false
-	case failed:
-		delete(f.failures, subject)
+	case err == nil:
+		delete(f.failures, key)
 	default:
-		f.failures[subject] = clip(err)
+		f.failures[key] = err
 	}
 	f.changed()
 	return err != nil
+}
+
+func (f *findings) failing() sets.Set[types.NamespacedName] {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return sets.KeySet(f.failures)
 }
 
 func (f *findings) setDNS(state string) {
@@ -103,8 +108,12 @@ func (f *findings) summary() (failures, dns string) {
 	if len(f.failures) == 0 {
 		return "", f.dns
 	}
-	first := slices.Min(slices.Collect(maps.Keys(f.failures)))
-	failures = first + ": " + f.failures[first]
+	first := slices.MinFunc(slices.Collect(maps.Keys(f.failures)), func(a, b types.NamespacedName) int { return strings.Compare(a.String(), b.String()) })
+	subject := first.String()
+	if first == clusterWide {
+		subject = "DNS"
+	}
+	failures = subject + ": " + clip(f.failures[first])
 	if len(f.failures) > 1 {
 		failures += fmt.Sprintf(" (and %d more, which the add-on's log names)", len(f.failures)-1)
 	}
