@@ -20,6 +20,7 @@ import (
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
 	"github.com/capaks/cluster-api-provider-aks/test/sandbox"
 )
 
@@ -27,6 +28,10 @@ func TestAPlanPredictsExactlyTheWritesThatTheControllerMakes(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "plan")
 	m, base := c.manifests(), ""
+	// The cluster and a pool may be written at the same moment. Azure refuses one, which is sent again.
+	writes := func() []string {
+		return writesAmong(slices.DeleteFunc(c.azureRequests(), func(r azuresim.Request) bool { return r.Status == http.StatusConflict }))
+	}
 	// step plans the manifests as they are now, carries that out, and expects the writes of the plan and no other.
 	step := func(carryOut func()) {
 		t.Helper()
@@ -34,10 +39,10 @@ func TestAPlanPredictsExactlyTheWritesThatTheControllerMakes(t *testing.T) {
 		if base != "" {
 			args = append(args, "--base", c.file(base))
 		}
-		next, before := m.String(), len(c.azureWrites())
+		next, before := m.String(), len(writes())
 		predicted := c.writesIn(c.capaks(2, next, args...))
 		carryOut()
-		c.Eventually(func() []string { return c.azureWrites()[before:] }).Should(ConsistOf(predicted))
+		c.Eventually(func() []string { return writes()[before:] }).Should(ConsistOf(predicted))
 		if base = next; len(m.objects) > 0 {
 			c.Eventually(func() error {
 				_, err := c.sandbox.Capaks(t.Context(), "plan", "-f", "-").Input(next).Output()
@@ -45,14 +50,14 @@ func TestAPlanPredictsExactlyTheWritesThatTheControllerMakes(t *testing.T) {
 			}, patience, "1s").Should(Succeed(), "the plan is empty afterwards")
 			c.awaitReady()
 		}
-		c.Expect(c.azureWrites()[before:]).To(ConsistOf(predicted))
+		c.Expect(writes()[before:]).To(ConsistOf(predicted))
 	}
 
 	t.Log("A new cluster")
 	m.patch(c.name, infrav1.AzureManagedControlPlaneKind, `spec:
   maintenanceWindows: [{name: aksManagedAutoUpgradeSchedule, schedule: {daily: {intervalDays: 1}}, startTime: "02:00", durationHours: 4}]`)
 	m.patch(c.name+"-pool0", infrav1.AzureManagedMachinePoolKind, `spec: {nodeLabels: {team: web}}`)
-	step(m.apply)
+	step(m.applyIdentityLast)
 
 	t.Log("The example in the docs")
 	m.patch(c.name, infrav1.AzureManagedControlPlaneKind, c.example("capaks.md", infrav1.AzureManagedControlPlaneKind))

@@ -14,6 +14,8 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
 )
 
+const unshardedLease = "controller-leader-election-capz"
+
 func TestMetricsNeedATokenWithTheRightToReadThem(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "metrics")
@@ -48,7 +50,7 @@ func TestSIGTERMEndsTheManagerCleanlyInTheMiddleOfACall(t *testing.T) {
 	c.Expect(provider.Stop(t.Context())).To(Succeed())
 	c.Expect(replica.ExitCode()).To(BeZero())
 	var lease coordinationv1.Lease
-	c.Expect(shared.Client.Get(t.Context(), client.ObjectKey{Namespace: "capz-system", Name: "controller-leader-election-capz"}, &lease)).To(Succeed())
+	c.Expect(shared.Client.Get(t.Context(), client.ObjectKey{Namespace: "capz-system", Name: unshardedLease}, &lease)).To(Succeed())
 	c.Expect(lease.Spec.HolderIdentity).To(HaveValue(BeEmpty()), "the next manager need not wait for the lease to run out")
 
 	c.Expect(provider.Start(t.Context())).To(Succeed())

@@ -20,7 +20,7 @@ func TestEndpointIsFoundWhenTheCreateResponseIsLost(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "lost")
 	c.sandbox.Azure.AddFault(azuresim.Fault{Method: http.MethodPut, URL: c.aksID() + "?", LoseResponse: true})
-	c.apply(c.generate())
+	c.manifests().applyIdentityLast()
 
 	c.expectEndpointAfterOnePut()
 	c.Expect(c.azureRequests()).To(ContainElement(unansweredPut(c.aksID())))
@@ -30,7 +30,7 @@ func TestEndpointIsFoundWhenTheCreateResponseHasNoFQDN(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "nofqdn")
 	c.sandbox.Azure.AddFault(azuresim.Fault{Method: http.MethodPut, URL: c.aksID() + "?", Omit: []string{"properties.fqdn", "properties.azurePortalFQDN"}})
-	c.apply(c.generate())
+	c.manifests().applyIdentityLast()
 
 	c.expectEndpointAfterOnePut()
 }
@@ -38,7 +38,7 @@ func TestEndpointIsFoundWhenTheCreateResponseHasNoFQDN(t *testing.T) {
 func TestEndpointIsFoundWhenTheManagerIsKilledDuringCreation(t *testing.T) {
 	c := newCluster(t, "killed")
 	c.sandbox.Azure.AddFault(azuresim.Fault{Method: http.MethodPut, URL: c.aksID() + "?", Hang: azuresim.HangAfter, Times: 1})
-	c.apply(c.generate())
+	c.manifests().applyIdentityLast()
 
 	c.Eventually(c.azureResources).Should(ContainElement(c.aksID()))
 	c.sandbox.Provider.Kill()
@@ -52,7 +52,7 @@ func TestEndpointIsFoundWhenTheManagerIsKilledDuringCreation(t *testing.T) {
 func TestEndpointHealsWhenSomeoneBlanksOrFalsifiesIt(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "heal")
-	c.apply(c.generate())
+	c.manifests().applyIdentityLast()
 	c.expectEndpointAfterOnePut()
 	fqdn := *c.aks(c).Properties.Fqdn
 

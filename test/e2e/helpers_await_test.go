@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"crypto/rand"
 	"regexp"
 	"strconv"
 
@@ -145,25 +144,6 @@ func (c *testCluster) passes(g Gomega) map[string]float64 {
 		passes[controller] = metric(g, metrics, "controller_runtime_reconcile_total", `controller="`+controller+`"`)
 	}
 	return passes
-}
-
-// forceReconciles annotates the Cluster, and each time waits until the provider has gone over all its objects.
-// It proves that only in a test that runs alone.
-func (c *testCluster) forceReconciles(times int) {
-	c.t.Helper()
-	pools := len(list(c, c, &infrav1.AzureManagedMachinePoolList{}).Items)
-	for range times {
-		want := c.passes(c)
-		want["azuremanagedcontrolplane"]++
-		want["azuremanagedcluster"]++
-		want["azuremanagedmachinepool"] += float64(pools)
-		c.patch(c.cluster(), `{"metadata":{"annotations":{"example.com/poke":%q}}}`, rand.Text())
-		c.Eventually(func(g Gomega) {
-			for controller, passes := range c.passes(g) {
-				g.Expect(passes).To(BeNumerically(">=", want[controller]), "reconciles of %s", controller)
-			}
-		}).Should(Succeed())
-	}
 }
 
 // awaitEndpoint waits until the control plane, the AzureManagedCluster and the Cluster all have this host.

@@ -76,9 +76,11 @@ func (c *testCluster) azureRequests() []azuresim.Request {
 }
 
 // azureWrites returns the writes among them, each as its method and its id.
-func (c *testCluster) azureWrites() []string {
+func (c *testCluster) azureWrites() []string { return writesAmong(c.azureRequests()) }
+
+func writesAmong(requests []azuresim.Request) []string {
 	writes := []string{}
-	for _, request := range c.azureRequests() {
+	for _, request := range requests {
 		if request.IsWrite() {
 			id, _, _ := strings.Cut(request.URL, "?")
 			writes = append(writes, request.Method+" "+id)

@@ -105,6 +105,14 @@ func (m *manifests) String() string {
 	return string(yaml)
 }
 
+// applyIdentityLast keeps the cluster from being created before kubectl has got to its last pool.
+func (m *manifests) applyIdentityLast() {
+	m.c.t.Helper()
+	identity := m.take(sandbox.IdentityName)
+	m.objects = append(m.objects, identity.objects...)
+	m.apply()
+}
+
 func (m *manifests) apply() {
 	m.c.t.Helper()
 	m.c.apply(m.String())

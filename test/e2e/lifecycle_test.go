@@ -79,7 +79,7 @@ func TestPoolIsAddedAndRemoved(t *testing.T) {
 	c.awaitRunning(2)
 	c.Expect(list(c, c, &infrav1.AzureManagedMachinePoolList{}).Items).To(HaveLen(1))
 	c.Expect(c.aks(c).Properties.AgentPoolProfiles).To(ConsistOf(HaveField("Name", ptr.To("pool0"))))
-	c.Expect(strings.Fields(c.workloadKubectl("get", "nodes", "--output=name"))).To(HaveLen(2))
+	c.Eventually(func() []string { return strings.Fields(c.workloadKubectl("get", "nodes", "--output=name")) }).Should(HaveLen(2))
 	c.Expect(c.clusterWrites()).To(Equal([]string{
 		"PUT " + c.aksID(), "PUT " + c.agentPoolID("pool1"), "DELETE " + c.agentPoolID("pool1"),
 	}))
@@ -122,12 +122,7 @@ func TestSettledClusterIsReconciledWithoutAnyWrite(t *testing.T) {
 	c := newCluster(t, "rest")
 	c.apply(c.generate())
 	c.awaitRunning(2, 2)
-	writes, versions := c.azureWrites(), c.ownedVersions()
-	c.Expect(versions).To(HaveKey("Secret/" + c.name + "-kubeconfig"))
-
-	c.forceReconciles(20)
-
-	c.Expect(c.azureWrites()).To(Equal(writes))
-	c.Expect(c.ownedVersions()).To(Equal(versions))
+	c.Expect(c.ownedVersions()).To(HaveKey("Secret/" + c.name + "-kubeconfig"))
+	expectRest(20, c)
 	c.deleteToNothing()
 }

@@ -40,7 +40,7 @@ func TestOnlyTheLeaderWorksAndAnotherFinishesItsCreate(t *testing.T) {
 
 	t.Cleanup(shared.Azure.ClearFaults)
 	shared.Azure.AddFault(azuresim.Fault{Method: http.MethodPut, URL: c.aksID() + "?", HoldOperation: true})
-	c.apply(c.generate())
+	c.manifests().applyIdentityLast()
 	c.Eventually(c.azureResources).Should(ContainElement(c.aksID()))
 	c.Expect(read(c, standby, leading)).To(BeZero())
 	c.Expect(read(c, standby, passes)).To(BeZero())

@@ -85,7 +85,7 @@ func TestReleaseUpgradeWritesNothingAndLosesNothing(t *testing.T) {
 	manifests.set(infrav1.AzureManagedMachinePoolKind, int64(50), "spec", "maxPods")
 	manifests.apply()
 	c.awaitRunning(2, 2)
-	c.forceReconciles(2)
+	forceReconciles(2, c)
 	writes, fields := c.azureWrites(), c.storedFields()
 	c.Expect(fields).To(HaveKeyWithValue("AzureManagedControlPlane/"+c.name+".spec.additionalTags.team", "blue"))
 
@@ -94,7 +94,7 @@ func TestReleaseUpgradeWritesNothingAndLosesNothing(t *testing.T) {
 	seen := len(c.azureRequests())
 	c.Eventually(func() []azuresim.Request { return c.azureRequests()[seen:] }).
 		Should(ContainElement(HaveField("URL", HavePrefix(c.aksID()+"?"))), "the new manager reads the cluster")
-	c.forceReconciles(5)
+	forceReconciles(5, c)
 	c.awaitRunning(2, 2)
 
 	c.expectRunning(newer, c.azureRequests()[seen:])

@@ -51,7 +51,8 @@ func TestTwoShardsEachHoldALeaseAndWorkOnlyOnTheirOwnCluster(t *testing.T) {
 	g.Expect(shared.Client.List(ctx, &leases, client.InNamespace("capz-system"))).To(Succeed())
 	holders := map[string]bool{}
 	for _, lease := range leases.Items {
-		if holder := ptr.Deref(lease.Spec.HolderIdentity, ""); holder != "" {
+		// The unsharded manager may have been stopped just as it took its lease.
+		if holder := ptr.Deref(lease.Spec.HolderIdentity, ""); holder != "" && lease.Name != unshardedLease {
 			holders[holder] = true
 		}
 	}

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"crypto/rand"
 	"strings"
 	"testing"
 
@@ -13,8 +12,6 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-
-	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 )
 
 // These tests run alone, since reconciles are counted for all clusters together. Each brings its clusters up side by side.
@@ -39,7 +36,7 @@ func TestEveryCAPZTemplateComesUpUnchangedAndRests(t *testing.T) {
 	ci.Expect(ci.agentPool(ci, "pool1").Properties.LinuxOSConfig).To(HaveField("Sysctls.NetIPv4TcpkeepaliveIntvl", ptr.To[int32](75)))
 	ci.Expect(ci.agentPool(ci, "pool2").Properties.OSType).To(HaveValue(BeEquivalentTo("Windows")))
 
-	expectRest(old, plain, ci, class)
+	expectRest(10, old, plain, ci, class)
 	// Deletions would count as reconciles in the next test.
 	deleteAll(old, plain, ci, class)
 }
@@ -54,7 +51,7 @@ func TestOurFlavorsComeUpAndRest(t *testing.T) {
 	entra.awaitRunning(2, 2)
 	class.awaitRunning(2, 2)
 
-	expectRest(private, entra, class)
+	expectRest(10, private, entra, class)
 
 	t.Log("A private cluster has its private name as its endpoint")
 	private.Expect(private.aks(private).Properties.APIServerAccessProfile.EnablePrivateCluster).To(Equal(ptr.To(true)))
@@ -89,57 +86,5 @@ func deleteAll(clusters ...*testCluster) {
 	for _, c := range clusters {
 		c.Eventually(func(g Gomega) []clusterv1.Cluster { return list(g, c, &clusterv1.ClusterList{}).Items }).Should(BeEmpty())
 		c.Expect(c.azureResources()).To(BeEmpty())
-	}
-}
-
-// footprint is all that a write by the provider would change.
-type footprint struct {
-	AzureWrites []string
-	Versions    map[string]string
-	// Generations stand in for the versions of Cluster API's objects, whose status is not ours to keep still.
-	Generations map[string]int64
-}
-
-func (c *testCluster) footprint() footprint {
-	c.t.Helper()
-	generations := map[string]int64{c.name: get(c, c, c.cluster()).Generation}
-	for _, pool := range list(c, c, &clusterv1.MachinePoolList{}).Items {
-		generations[pool.Name] = pool.Generation
-	}
-	versions := c.ownedVersions()
-	// Cluster API keeps a Secret of bootstrap data for each pool of a class.
-	for _, secret := range list(c, c, &corev1.SecretList{}).Items {
-		if _, bootstrap := secret.Data["format"]; bootstrap {
-			delete(versions, "Secret/"+secret.Name)
-		}
-	}
-	return footprint{c.azureWrites(), versions, generations}
-}
-
-// expectRest has the provider go over the clusters ten times, and expects no write to Azure or to Kubernetes.
-func expectRest(clusters ...*testCluster) {
-	first := clusters[0]
-	first.t.Helper()
-	before := map[*testCluster]footprint{}
-	for _, c := range clusters {
-		before[c] = c.footprint()
-		c.Expect(before[c].AzureWrites).NotTo(BeEmpty(), "the writes that created %s", c.name)
-	}
-	for range 10 {
-		want := first.passes(first)
-		for _, c := range clusters {
-			want["azuremanagedcontrolplane"]++
-			want["azuremanagedcluster"]++
-			want["azuremanagedmachinepool"] += float64(len(list(c, c, &infrav1.AzureManagedMachinePoolList{}).Items))
-			c.patch(c.cluster(), `{"metadata":{"annotations":{"example.com/poke":%q}}}`, rand.Text())
-		}
-		first.Eventually(func(g Gomega) {
-			for controller, passes := range first.passes(g) {
-				g.Expect(passes).To(BeNumerically(">=", want[controller]), "reconciles of %s", controller)
-			}
-		}).Should(Succeed())
-	}
-	for _, c := range clusters {
-		c.Expect(c.footprint()).To(BeComparableTo(before[c]), c.name)
 	}
 }
