@@ -44,7 +44,7 @@ spec:
           env:
             # Nearly all of the heap is long-lived caches, so a smaller margin above them costs little CPU.
             - name: GOGC
-              value: "30"
+              value: "15"
             - name: AZURE_FEDERATED_TOKEN_FILE
               value: /var/run/secrets/azure/tokens/azure-identity-token
             - name: AZURE_SUBSCRIPTION_ID
