@@ -39,8 +39,8 @@ build: bin/capaks ## Build bin/manager and bin/capaks
 
 .PHONY: generate
 generate: ## Regenerate deep copies, CRDs, webhook and RBAC manifests, and the API reference
-	"$$(hack/tool.sh controller-gen)" object crd webhook paths=./api/... output:crd:dir=config/crd/bases output:webhook:dir=config/webhook
-	"$$(hack/tool.sh controller-gen)" rbac:roleName=capaks-manager-role paths="./api/...;./controllers/...;." output:rbac:dir=config/rbac
+	"$$(hack/tool.sh controller-gen)" object crd webhook paths="./api/...;./internal/webhooks" output:crd:dir=config/crd/bases output:webhook:dir=config/webhook
+	"$$(hack/tool.sh controller-gen)" rbac:roleName=capaks-manager-role paths="./controllers/...;./internal/..." output:rbac:dir=config/rbac
 	go run ./hack/apidocs
 
 .PHONY: release

@@ -25,7 +25,7 @@ import (
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure/budget"
-	"github.com/capaks/cluster-api-provider-aks/metrics"
+	"github.com/capaks/cluster-api-provider-aks/internal/metrics"
 )
 
 // maxResponseBytes is far above a page of a thousand virtual machines.

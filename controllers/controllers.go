@@ -24,7 +24,7 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/services/lookups"
 	"github.com/capaks/cluster-api-provider-aks/azure/watch"
 	"github.com/capaks/cluster-api-provider-aks/internal/clustertoken"
-	"github.com/capaks/cluster-api-provider-aks/metrics"
+	"github.com/capaks/cluster-api-provider-aks/internal/metrics"
 )
 
 // Options configure the controllers.

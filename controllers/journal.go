@@ -16,7 +16,7 @@ import (
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
-	"github.com/capaks/cluster-api-provider-aks/metrics"
+	"github.com/capaks/cluster-api-provider-aks/internal/metrics"
 )
 
 // journal keeps an object's records in its annotation and its operations in its status, and reports its writes.

@@ -7,7 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
-	"github.com/capaks/cluster-api-provider-aks/metrics"
+	"github.com/capaks/cluster-api-provider-aks/internal/metrics"
 )
 
 // fleetCollector reports on all clusters at each scrape.

@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
-	"github.com/capaks/cluster-api-provider-aks/metrics"
+	"github.com/capaks/cluster-api-provider-aks/internal/metrics"
 	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
 )
 

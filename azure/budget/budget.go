@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/utils/clock"
 
-	"github.com/capaks/cluster-api-provider-aks/metrics"
+	"github.com/capaks/cluster-api-provider-aks/internal/metrics"
 )
 
 // reserve is the part of each shared bucket that background checks leave to users' changes.

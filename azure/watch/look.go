@@ -15,7 +15,7 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure"
 	"github.com/capaks/cluster-api-provider-aks/azure/budget"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
-	"github.com/capaks/cluster-api-provider-aks/metrics"
+	"github.com/capaks/cluster-api-provider-aks/internal/metrics"
 )
 
 // retryForbidden is how many periods pass before a list that was refused is tried again.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/capaks/cluster-api-provider-aks/cmd/capaks/internal/output"
 	"github.com/capaks/cluster-api-provider-aks/cmd/capaks/internal/signin"
-	"github.com/capaks/cluster-api-provider-aks/version"
+	"github.com/capaks/cluster-api-provider-aks/internal/version"
 )
 
 // exitCode is an error that ends the program with that code and no further message.

@@ -15,9 +15,9 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 
-	"github.com/capaks/cluster-api-provider-aks/diagnostics"
 	"github.com/capaks/cluster-api-provider-aks/exp/multicluster/internal/hub"
-	"github.com/capaks/cluster-api-provider-aks/version"
+	"github.com/capaks/cluster-api-provider-aks/internal/diagnostics"
+	"github.com/capaks/cluster-api-provider-aks/internal/version"
 )
 
 // The diagnostics endpoint checks its callers.

@@ -36,18 +36,18 @@ func tinyProject(t *testing.T) files {
 		t.Skip("it compiles programs: make test-release runs it")
 	}
 	const main = `package main
-import "` + module + `/version"
+import "` + module + `/internal/version"
 func main() { println(version.Get(), "\n  -h, --help") }`
 	return files{
-		"go.mod":                   read(t, "../../go.mod"),
-		"go.sum":                   read(t, "../../go.sum"),
-		"version/version.go":       read(t, "../../version/version.go"),
-		"LICENSE":                  "the licence",
-		"metadata.yaml":            "releaseSeries: [{major: 0, minor: 1}]",
-		"main.go":                  main,
-		"cmd/capaks/main.go":       main,
-		"exp/multicluster/main.go": main,
-		"components.yaml":          "",
+		"go.mod":                      read(t, "../../go.mod"),
+		"go.sum":                      read(t, "../../go.sum"),
+		"internal/version/version.go": read(t, "../../internal/version/version.go"),
+		"LICENSE":                     "the licence",
+		"metadata.yaml":               "releaseSeries: [{major: 0, minor: 1}]",
+		"main.go":                     main,
+		"cmd/capaks/main.go":          main,
+		"exp/multicluster/main.go":    main,
+		"components.yaml":             "",
 		"hack/manifests.sh": `#!/bin/sh
 mkdir -p "$1" && echo "$PROVIDER $IMAGE" >"$1/image"
 [ "$PROVIDER" != aks ] || { cp *.yaml "$1" && mv "$1/components.yaml" "$1/infrastructure-components.yaml"; }`,

@@ -40,8 +40,13 @@ func (p program) existsIn(source string) bool {
 
 // compile writes a static, stripped binary.
 func (p program) compile(ctx context.Context, source string, target platform, version, out string) error {
-	return command(ctx, source, target.goEnv(), "go", "build", "-o", out,
-		"-ldflags", "-s -w -X "+module+"/version.version="+version, p.pkg)
+	// The upgrade test builds earlier releases too, some of which keep the package at the top level.
+	// The linker ignores a variable that does not exist.
+	flags := "-s -w"
+	for _, pkg := range []string{"internal/version", "version"} {
+		flags += " -X " + module + "/" + pkg + ".version=" + version
+	}
+	return command(ctx, source, target.goEnv(), "go", "build", "-o", out, "-ldflags", flags, p.pkg)
 }
 
 func (p program) writeManifests(ctx context.Context, source, image, out string) error {

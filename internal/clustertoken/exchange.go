@@ -26,7 +26,7 @@ import (
 	rbacv1client "k8s.io/client-go/kubernetes/typed/rbac/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/capaks/cluster-api-provider-aks/version"
+	"github.com/capaks/cluster-api-provider-aks/internal/version"
 )
 
 const (

@@ -26,7 +26,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
-	"github.com/capaks/cluster-api-provider-aks/api/webhooks"
+	"github.com/capaks/cluster-api-provider-aks/internal/webhooks"
 )
 
 // patience is generous because test packages run side by side on small machines.

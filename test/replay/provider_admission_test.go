@@ -20,11 +20,11 @@ import (
 	"sigs.k8s.io/yaml"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
-	"github.com/capaks/cluster-api-provider-aks/api/webhooks"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
 	"github.com/capaks/cluster-api-provider-aks/azure/services"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/agentpools"
 	"github.com/capaks/cluster-api-provider-aks/config/crd"
+	"github.com/capaks/cluster-api-provider-aks/internal/webhooks"
 )
 
 // applied are manifests as an API server would have stored them.

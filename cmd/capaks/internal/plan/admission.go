@@ -18,7 +18,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/capaks/cluster-api-provider-aks/api/webhooks"
+	"github.com/capaks/cluster-api-provider-aks/internal/webhooks"
 )
 
 // setDefaults gives every object what an API server and Cluster API would store. before holds what they stored earlier.

@@ -31,7 +31,7 @@ func admit(t *testing.T, data []byte, before *store) (*store, []Notice) {
 // The webhooks' tests hold a real API server to the same cases.
 func TestAPlanAdmitsAndDefaultsAsTheServerDoes(t *testing.T) {
 	g := NewWithT(t)
-	data, err := os.ReadFile("../../../../api/webhooks/testdata/admission.json")
+	data, err := os.ReadFile("../../../../internal/webhooks/testdata/admission.json")
 	g.Expect(err).NotTo(HaveOccurred())
 	var cases []struct {
 		Name                           string

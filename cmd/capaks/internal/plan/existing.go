@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/capaks/cluster-api-provider-aks/api/webhooks"
+	"github.com/capaks/cluster-api-provider-aks/internal/webhooks"
 )
 
 // This file makes up for what the management cluster knows about a cluster that exists, and its manifests do not say.

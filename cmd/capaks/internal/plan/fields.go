@@ -7,12 +7,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/capaks/cluster-api-provider-aks/api/webhooks"
 	"github.com/capaks/cluster-api-provider-aks/azure"
 	"github.com/capaks/cluster-api-provider-aks/azure/asopatch"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
 	"github.com/capaks/cluster-api-provider-aks/azure/services"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
+	"github.com/capaks/cluster-api-provider-aks/internal/webhooks"
 )
 
 // fields describes a write. The tags that mark an existing resource as ours are returned apart.

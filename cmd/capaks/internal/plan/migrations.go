@@ -5,10 +5,10 @@ import (
 	"maps"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
-	"github.com/capaks/cluster-api-provider-aks/api/webhooks"
 	"github.com/capaks/cluster-api-provider-aks/azure"
 	"github.com/capaks/cluster-api-provider-aks/azure/migrations"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/managedclusters"
+	"github.com/capaks/cluster-api-provider-aks/internal/webhooks"
 )
 
 // showAzureToAdmission judges an edit of the settings that AKS migrates a second time. A management cluster's admission

@@ -23,7 +23,7 @@ import (
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure"
 	"github.com/capaks/cluster-api-provider-aks/azure/credentials"
-	"github.com/capaks/cluster-api-provider-aks/version"
+	"github.com/capaks/cluster-api-provider-aks/internal/version"
 )
 
 // Azure holds the flags that say where Azure is, and signs in once for each cloud.

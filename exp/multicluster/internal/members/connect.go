@@ -21,7 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	mcsv1 "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
-	"github.com/capaks/cluster-api-provider-aks/version"
+	"github.com/capaks/cluster-api-provider-aks/internal/version"
 )
 
 // access is the part of a kubeconfig that is used.

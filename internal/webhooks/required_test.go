@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	"github.com/capaks/cluster-api-provider-aks/api/webhooks"
 	"github.com/capaks/cluster-api-provider-aks/config/crd"
+	"github.com/capaks/cluster-api-provider-aks/internal/webhooks"
 )
 
 const (

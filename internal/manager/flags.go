@@ -1,4 +1,4 @@
-package main
+package manager
 
 import (
 	"cmp"
@@ -20,7 +20,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/capaks/cluster-api-provider-aks/controllers"
-	"github.com/capaks/cluster-api-provider-aks/diagnostics"
+	"github.com/capaks/cluster-api-provider-aks/internal/diagnostics"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
-	"github.com/capaks/cluster-api-provider-aks/api/webhooks"
+	"github.com/capaks/cluster-api-provider-aks/internal/webhooks"
 )
 
 func annotated(key, value string) string {

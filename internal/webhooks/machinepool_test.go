@@ -8,7 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
-	"github.com/capaks/cluster-api-provider-aks/api/webhooks"
+	"github.com/capaks/cluster-api-provider-aks/internal/webhooks"
 )
 
 // A change to these names would make existing manifests create a second pool.
