@@ -14,6 +14,7 @@ import (
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure"
 	"github.com/capaks/cluster-api-provider-aks/azure/asopatch"
+	"github.com/capaks/cluster-api-provider-aks/azure/fields"
 )
 
 // checkNamespace enforces allowedNamespaces.
@@ -92,14 +93,8 @@ func writtenGroups(cp *infrav1.AzureManagedControlPlane) []namedGroup {
 	if patched := asopatch.NodeResourceGroup(nodes.name, spec.ASOManagedClusterPatches); patched != nodes.name {
 		nodes = namedGroup{patched, "spec.asoManagedClusterPatches"}
 	}
-	if !isDefaultNodeGroup(cp, nodes.name) {
+	if nodes.name != "" && !fields.IsDefaultNodeGroup(nodes.name, spec.ResourceGroupName, cp.Name, spec.Location) {
 		groups = append(groups, nodes)
 	}
 	return groups
-}
-
-func isDefaultNodeGroup(cp *infrav1.AzureManagedControlPlane, name string) bool {
-	// West Europe and westeurope are one location, and no group's name has a space.
-	standard := fmt.Sprintf("MC_%s_%s_%s", cp.Spec.ResourceGroupName, cp.Name, cp.Spec.Location)
-	return name == "" || strings.EqualFold(strings.ReplaceAll(name, " ", ""), strings.ReplaceAll(standard, " ", ""))
 }

@@ -38,6 +38,18 @@ func Text(document Document, path ...string) string {
 	return text
 }
 
+// Objects returns the objects in the list at a path. The slice is new, but the objects are the document's own.
+func Objects(document Document, path ...string) []Document {
+	list, _ := Get(document, path...).([]any)
+	var objects []Document
+	for _, element := range list {
+		if object, ok := element.(Document); ok {
+			objects = append(objects, object)
+		}
+	}
+	return objects
+}
+
 // Set puts a value at a path, making the objects on the way.
 func Set(document Document, value any, path ...string) {
 	object := ensure(document, path[:len(path)-1])

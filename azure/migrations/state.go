@@ -12,6 +12,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/azure/fields"
 )
 
 // Field is a setting that migrations change or depend on, named by its path in a control plane's spec.
@@ -67,36 +68,40 @@ const (
 	nodeAccess
 )
 
-// setting says where Azure keeps a field.
+// setting describes a field that fields.ControlPlane marks as Migrated.
 type setting struct {
 	field Field
 	group group
-	// path is dotted, and lies below the cluster's properties.
+	// path is the dotted path of the field's property in a cluster's body.
 	path string
-	// values are those that the table covers, as the spec spells them. The first is what Azure means by showing none.
+	// values are those that the table covers, as the spec spells them. Azure means the first when it shows no value.
 	// Any other value is newer than the table, and is left for Azure to judge.
 	values []string
 }
 
+func newSetting(field Field, g group, values ...string) setting {
+	return setting{field: field, group: g, path: fields.ControlPlane.BySpec(string(field)).ARM, values: values}
+}
+
 var settings = []setting{
-	{Plugin, podNetwork, "networkProfile.networkPlugin", []string{"azure", "kubenet", None}},
-	{PluginMode, podNetwork, "networkProfile.networkPluginMode", []string{"", "overlay"}},
-	{Policy, podNetwork, "networkProfile.networkPolicy", []string{None, "azure", "calico", "cilium"}},
-	{Dataplane, podNetwork, "networkProfile.networkDataplane", []string{"azure", "cilium"}},
-	{BalancerSKU, egress, "networkProfile.loadBalancerSku", []string{"Standard", "Basic"}},
-	{OutboundType, egress, "networkProfile.outboundType", []string{"loadBalancer", "managedNATGateway", "userAssignedNATGateway", "userDefinedRouting", None, "block"}},
-	{PrivateDNSZone, apiServer, "apiServerAccessProfile.privateDNSZone", []string{"", "System", "None"}},
-	{PublicFQDN, apiServer, "apiServerAccessProfile.enablePrivateClusterPublicFQDN", []string{Off, On}},
-	{Proxy, proxy, "httpProxyConfig", []string{Off}},
-	{SSHKey, nodeAccess, "linuxProfile.ssh.publicKeys", []string{""}},
+	newSetting(Plugin, podNetwork, "azure", "kubenet", None),
+	newSetting(PluginMode, podNetwork, "", "overlay"),
+	newSetting(Policy, podNetwork, None, "azure", "calico", "cilium"),
+	newSetting(Dataplane, podNetwork, "azure", "cilium"),
+	newSetting(BalancerSKU, egress, "Standard", "Basic"),
+	newSetting(OutboundType, egress, "loadBalancer", "managedNATGateway", "userAssignedNATGateway", "userDefinedRouting", None, "block"),
+	newSetting(PrivateDNSZone, apiServer, "", "System", "None"),
+	newSetting(PublicFQDN, apiServer, Off, On),
+	newSetting(Proxy, proxy, Off),
+	newSetting(SSHKey, nodeAccess, ""),
 }
 
 // companions are sent only once the field that they belong to can be, since Azure refuses them beside its old value.
 var companions = map[string]Field{
-	"networkProfile.podCidr":             PluginMode,
-	"networkProfile.podCidrs":            PluginMode,
-	"networkProfile.loadBalancerProfile": OutboundType,
-	"networkProfile.natGatewayProfile":   OutboundType,
+	"properties.networkProfile.podCidr":             PluginMode,
+	"properties.networkProfile.podCidrs":            PluginMode,
+	"properties.networkProfile.loadBalancerProfile": OutboundType,
+	"properties.networkProfile.natGatewayProfile":   OutboundType,
 }
 
 // ProxySettings are the members of Azure's httpProxyConfig that say which proxy to use, and how.
@@ -107,14 +112,14 @@ func (f Field) setting() setting {
 }
 
 // Path is where a cluster's body has a field that migrations change.
-func (f Field) Path() []string { return inProperties(f.setting().path) }
+func (f Field) Path() []string { return strings.Split(f.setting().path, ".") }
 
 func inProperties(dotted string) []string { return strings.Split("properties."+dotted, ".") }
 
 // FieldOf returns the field whose migration a difference belongs to, if there is one.
 func FieldOf(difference drift.Difference) (Field, bool) {
 	within := func(path string) bool {
-		return strings.HasPrefix(strings.ToLower(difference.Field()+"."), strings.ToLower("properties."+path+"."))
+		return strings.HasPrefix(strings.ToLower(difference.Field()+"."), strings.ToLower(path+"."))
 	}
 	for _, s := range settings {
 		if within(s.path) {
@@ -159,16 +164,18 @@ func Declared(body drift.Document) State {
 func Observed(body drift.Document) State {
 	state := Declared(body)
 	state[Proxy] = onIf(state[Proxy] != "" && state[Proxy] != Off)
-	pools, _ := drift.Get(body, "properties", "agentPoolProfiles").([]any)
-	somePool := func(test func(drift.Document) bool) bool {
-		return slices.ContainsFunc(pools, func(element any) bool {
-			pool, _ := element.(drift.Document)
-			return test(pool)
-		})
+	state[AKSManagedNetwork], state[podSubnets], state[windowsPools] = On, Off, Off
+	for _, pool := range drift.Objects(body, "properties", "agentPoolProfiles") {
+		if drift.Text(pool, "vnetSubnetID") != "" {
+			state[AKSManagedNetwork] = Off
+		}
+		if drift.Text(pool, "podSubnetID") != "" {
+			state[podSubnets] = On
+		}
+		if strings.EqualFold(drift.Text(pool, "osType"), "Windows") {
+			state[windowsPools] = On
+		}
 	}
-	state[AKSManagedNetwork] = onIf(!somePool(func(pool drift.Document) bool { return drift.Text(pool, "vnetSubnetID") != "" }))
-	state[podSubnets] = onIf(somePool(func(pool drift.Document) bool { return drift.Text(pool, "podSubnetID") != "" }))
-	state[windowsPools] = onIf(somePool(func(pool drift.Document) bool { return strings.EqualFold(drift.Text(pool, "osType"), "Windows") }))
 	return state.Completed()
 }
 
@@ -204,7 +211,7 @@ func (s State) usual(field Field) string {
 func (s State) IsUsual(field Field) bool { return strings.EqualFold(s[field], s.usual(field)) }
 
 func (s setting) read(body drift.Document) string {
-	switch value := drift.Get(body, inProperties(s.path)...).(type) {
+	switch value := drift.Get(body, strings.Split(s.path, ".")...).(type) {
 	case nil:
 		return ""
 	case drift.Document:

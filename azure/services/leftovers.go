@@ -5,11 +5,12 @@ import (
 	"strings"
 
 	"github.com/capaks/cluster-api-provider-aks/azure"
+	"github.com/capaks/cluster-api-provider-aks/azure/fields"
 )
 
 // NodeGroupID is the resource group in which AKS keeps the cluster's machines, if it was created from this spec.
 func (c Cluster) NodeGroupID() azure.ID {
-	name := cmp.Or(c.ControlPlane.Spec.NodeResourceGroupName, "MC_"+c.GroupID().Name()+"_"+c.Name()+"_"+c.Location())
+	name := cmp.Or(c.ControlPlane.Spec.NodeResourceGroupName, fields.DefaultNodeGroup(c.GroupID().Name(), c.Name(), c.Location()))
 	name = strings.ReplaceAll(name, " ", "") // A default name may end in a region that was spelt with spaces.
 	return azure.GroupID(c.Subscription(), name)
 }

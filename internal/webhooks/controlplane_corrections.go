@@ -6,10 +6,33 @@ import (
 	"k8s.io/utils/ptr"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/azure/fields"
 )
 
-// withCorrections returns the stored spec with the new values of the immutable fields that may be corrected just now.
-// A warning or a stall tells the operator to correct them, and Azure has not taken the stored value.
+// A warning or a stalled condition may tell the operator to correct a field that cannot normally change. This file
+// says when admission allows that: Azure has not taken the stored value, so the edit changes nothing that exists.
+
+// mayCorrect reports whether a field that Azure cannot change may be edited just now.
+func mayCorrect(old *infrav1.AzureManagedControlPlane, row controlPlaneField) bool {
+	if row.Mutability != fields.Fixed {
+		return false
+	}
+	// The controller compares a fixed field with an existing cluster's, and never sends it to that cluster.
+	differsFromAzure := slices.ContainsFunc(old.Status.Conditions, func(c infrav1.Condition) bool {
+		return c.Reason == infrav1.ImmutableFieldReason
+	})
+	switch row.Spec {
+	case "nodeResourceGroupName", "dnsPrefix":
+		return awaitsCluster(old)
+	case "location":
+		// The resource group and the network are created in that region before the cluster is.
+		return differsFromAzure || awaitsCluster(old) && len(records(old)) == 0
+	default:
+		return differsFromAzure || awaitsCluster(old)
+	}
+}
+
+// withCorrections returns the stored spec with the new values of any other fields that may be corrected just now.
 func withCorrections(old, cp *infrav1.AzureManagedControlPlane) *infrav1.AzureManagedControlPlaneSpec {
 	was, spec := old.Spec.DeepCopy(), &cp.Spec
 	if !hasCluster(old) {
@@ -22,15 +45,7 @@ func withCorrections(old, cp *infrav1.AzureManagedControlPlane) *infrav1.AzureMa
 	}
 	if awaitsCluster(old) {
 		// These go into the request for the AKS cluster and nowhere else.
-		was.NodeResourceGroupName, was.DNSPrefix, was.DNSServiceIP = spec.NodeResourceGroupName, spec.DNSPrefix, spec.DNSServiceIP
 		was.APIServerAccessProfile, was.WindowsProfile = spec.APIServerAccessProfile, spec.WindowsProfile
-		if len(records(old)) == 0 {
-			was.Location = spec.Location // No group or network has been made there either.
-		}
-	}
-	if slices.ContainsFunc(old.Status.Conditions, func(c infrav1.Condition) bool { return c.Reason == infrav1.ImmutableFieldReason }) {
-		// The controller compares these with an existing cluster's, and never sends them to it.
-		was.Location, was.DNSServiceIP = spec.Location, spec.DNSServiceIP
 	}
 	// The spec may follow a cluster that was made private or public in Azure.
 	if settings := old.Status.Settings; settings != nil && settings.PrivateCluster == ptr.Deref(orZero(spec.APIServerAccessProfile).EnablePrivateCluster, false) {

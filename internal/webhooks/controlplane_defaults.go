@@ -12,6 +12,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/azure/fields"
 )
 
 const (
@@ -36,13 +37,13 @@ func defaultControlPlane(cp *infrav1.AzureManagedControlPlane) {
 
 	if spec.ResourceGroupName == "" && clusterName(cp) != "" {
 		// CAPZ stored this default even while the group was unknown.
-		if spec.NodeResourceGroupName == defaultNodeResourceGroup(cp) {
+		if spec.NodeResourceGroupName == fields.DefaultNodeGroup(spec.ResourceGroupName, cp.Name, spec.Location) {
 			spec.NodeResourceGroupName = ""
 		}
 		spec.ResourceGroupName = clusterName(cp)
 	}
 	if spec.ResourceGroupName != "" && cp.Name != "" {
-		setDefault(&spec.NodeResourceGroupName, defaultNodeResourceGroup(cp))
+		setDefault(&spec.NodeResourceGroupName, fields.DefaultNodeGroup(spec.ResourceGroupName, cp.Name, spec.Location))
 	}
 
 	if !ptr.Deref(spec.AKSManagedNetwork, false) {
@@ -84,12 +85,13 @@ func defaultControlPlaneTemplate(template *infrav1.AzureManagedControlPlaneTempl
 	setDefault(&spec.VirtualNetwork.Subnet.Name, template.Name)
 }
 
+// defaultControlPlaneClass sets the defaults that a control plane and its template share.
 func defaultControlPlaneClass(spec *infrav1.AzureManagedControlPlaneClassSpec) {
-	setDefault(&spec.NetworkPlugin, infrav1.NetworkPluginAzure)
-	setDefault(&spec.LoadBalancerSKU, infrav1.LoadBalancerSKUStandard)
+	whole := infrav1.AzureManagedControlPlaneSpec{AzureManagedControlPlaneClassSpec: *spec}
+	fields.ControlPlane.SetDefaults(&whole)
+	*spec = whole.AzureManagedControlPlaneClassSpec
+
 	setDefault(&spec.EnablePreviewFeatures, new(false))
-	setDefault(&spec.SKU, &infrav1.AKSSku{})
-	setDefault(&spec.SKU.Tier, infrav1.SKUTierFree)
 	if spec.SKU.Tier == infrav1.SKUTierPaid {
 		spec.SKU.Tier = infrav1.SKUTierStandard
 	}
@@ -114,7 +116,7 @@ func inheritControlPlaneDefaults(cp, old *infrav1.AzureManagedControlPlane) {
 
 	// The group and the region may since have been respelled, and overlay mode turned on or off.
 	network, oldNetwork := &spec.VirtualNetwork, &was.VirtualNetwork
-	if was.ResourceGroupName != "" && sameRegion(was.NodeResourceGroupName, defaultNodeResourceGroup(old)) {
+	if was.ResourceGroupName != "" && fields.IsDefaultNodeGroup(was.NodeResourceGroupName, was.ResourceGroupName, old.Name, was.Location) {
 		setDefault(&spec.NodeResourceGroupName, was.NodeResourceGroupName)
 	}
 	if strings.EqualFold(oldNetwork.ResourceGroup, was.ResourceGroupName) {
@@ -132,10 +134,6 @@ func inheritControlPlaneDefaults(cp, old *infrav1.AzureManagedControlPlane) {
 	if template != "" && network.Subnet.Name == template && oldNetwork.Subnet.Name != "" {
 		network.Subnet.Name = oldNetwork.Subnet.Name
 	}
-}
-
-func defaultNodeResourceGroup(cp *infrav1.AzureManagedControlPlane) string {
-	return "MC_" + cp.Spec.ResourceGroupName + "_" + cp.Name + "_" + cp.Spec.Location
 }
 
 func withLeadingV(version string) string {

@@ -3,9 +3,7 @@ package webhooks
 import (
 	"fmt"
 	"slices"
-	"strings"
 
-	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
@@ -54,24 +52,19 @@ func (m migration) plan() migrations.Plan {
 	return plan
 }
 
-func settingPath(root *field.Path, setting migrations.Field) *field.Path {
-	names := strings.Split(string(setting), ".")
-	return root.Child(names[0], names[1:]...)
-}
-
 // migrations is for a control plane whose cluster may exist.
 func (f *faults) migrations(old, cp *infrav1.AzureManagedControlPlane) {
 	m := migrationOf(old, cp)
 	plan := m.plan()
 	for _, refusal := range plan.Refusals {
-		if path := settingPath(specPath, refusal.Field); refusal.Kind == migrations.Incomplete {
+		if path := childAt(specPath, string(refusal.Field)); refusal.Kind == migrations.Incomplete {
 			f.warn(path, "nothing is sent yet. "+refusal.Why)
 		} else {
 			f.invalid(path, refusal.To, "%s", refusal.Why)
 		}
 	}
 	for _, step := range plan.Steps {
-		f.warn(settingPath(specPath, step.Field), step.Warning())
+		f.warn(childAt(specPath, string(step.Field)), step.Warning())
 	}
 	f.droppedSettings(m, managedclusters.TypedSettings(old))
 	f.outboundAddressesChange(old.Spec.LoadBalancerProfile, cp.Spec.LoadBalancerProfile)
@@ -84,7 +77,7 @@ func (f *faults) droppedSettings(m migration, typed migrations.State) {
 		migrations.PluginMode, migrations.Policy, migrations.Dataplane, migrations.OutboundType,
 		migrations.PrivateDNSZone, migrations.PublicFQDN, migrations.Proxy,
 	} {
-		path, value := settingPath(specPath, setting), m.have[setting]
+		path, value := childAt(specPath, string(setting)), m.have[setting]
 		switch {
 		case typed[setting] == "" || !m.drops(setting) || m.have.IsUsual(setting):
 		case setting == migrations.Proxy:
@@ -120,13 +113,13 @@ func (f *faults) templateMigrations(was, spec *infrav1.AzureManagedControlPlaneC
 	old.Spec.AzureManagedControlPlaneClassSpec, cp.Spec.AzureManagedControlPlaneClassSpec = *was, *spec
 	plan := migrationOf(&old, &cp).plan()
 	for _, refusal := range plan.Refusals {
-		if path := settingPath(templatePath, refusal.Field); refusal.Kind == migrations.WayBack {
+		if path := childAt(templatePath, string(refusal.Field)); refusal.Kind == migrations.WayBack {
 			f.invalid(path, refusal.To, "%s. If no cluster of the class has that yet, give the class a new template", refusal.Why)
 		} else {
 			f.warn(path, "a cluster that has the template's old settings will not follow. "+refusal.Why)
 		}
 	}
 	for _, step := range plan.Steps {
-		f.warn(settingPath(templatePath, step.Field), "for each cluster of the class, "+step.Warning())
+		f.warn(childAt(templatePath, string(step.Field)), "for each cluster of the class, "+step.Warning())
 	}
 }

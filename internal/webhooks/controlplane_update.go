@@ -2,6 +2,7 @@ package webhooks
 
 import (
 	"context"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
@@ -10,24 +11,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/azure/fields"
 )
+
+type controlPlaneField = fields.Field[infrav1.AzureManagedControlPlaneSpec]
 
 func checkControlPlaneChange(_ context.Context, old, cp *infrav1.AzureManagedControlPlane) field.ErrorList {
 	var f faults
 	was, spec := withCorrections(old, cp), &cp.Spec
-	f.controlPlaneClassChange(specPath, &was.AzureManagedControlPlaneClassSpec, &spec.AzureManagedControlPlaneClassSpec)
-
-	// Until the group is known nothing exists in Azure, and what derives from it is still open.
-	if was.ResourceGroupName != "" {
-		f.immutableName(specPath.Child("resourceGroupName"), was.ResourceGroupName, spec.ResourceGroupName)
-		f.immutableName(specPath.Child("virtualNetwork", "resourceGroup"), was.VirtualNetwork.ResourceGroup, spec.VirtualNetwork.ResourceGroup)
-		if !sameRegion(was.NodeResourceGroupName, spec.NodeResourceGroupName) {
-			f.changed(specPath.Child("nodeResourceGroupName"), was.NodeResourceGroupName, spec.NodeResourceGroupName)
-		}
-	}
-	f.immutableName(specPath.Child("virtualNetwork", "name"), was.VirtualNetwork.Name, spec.VirtualNetwork.Name)
-	f.immutable(specPath.Child("dnsPrefix"), was.DNSPrefix, spec.DNSPrefix)
-	f.immutable(specPath.Child("azureEnvironment"), was.AzureEnvironment, spec.AzureEnvironment)
+	binding := slices.DeleteFunc(slices.Clone(fields.ControlPlane), func(row controlPlaneField) bool { return mayCorrect(old, row) })
+	f.immutableFields(specPath, binding, was, spec)
 	if name := orZero(was.FleetsMember).Name; name != "" && spec.FleetsMember != nil && spec.FleetsMember.Name != name {
 		f.invalid(specPath.Child("fleetsMember", "name"), spec.FleetsMember.Name,
 			"must stay %q. To join under another name, remove fleetsMember first, which leaves the fleet", name)
@@ -46,11 +39,14 @@ func checkControlPlaneTemplateChange(ctx context.Context, old, template *infrav1
 		return nil
 	}
 	var f faults
-	was, spec := &old.Spec.Template.Spec, &template.Spec.Template.Spec
-	f.controlPlaneClassChange(templatePath, &was.AzureManagedControlPlaneClassSpec, &spec.AzureManagedControlPlaneClassSpec)
+	was := &old.Spec.Template.Spec.AzureManagedControlPlaneClassSpec
+	spec := &template.Spec.Template.Spec.AzureManagedControlPlaneClassSpec
+	f.immutableFields(templatePath, forTemplates(fields.ControlPlane),
+		&infrav1.AzureManagedControlPlaneSpec{AzureManagedControlPlaneClassSpec: *was},
+		&infrav1.AzureManagedControlPlaneSpec{AzureManagedControlPlaneClassSpec: *spec})
 	f.securityChange(templatePath.Child("securityProfile"), orZero(was.SecurityProfile), orZero(spec.SecurityProfile))
-	f.templateSKUChange(&was.AzureManagedControlPlaneClassSpec, &spec.AzureManagedControlPlaneClassSpec)
-	f.templateMigrations(&was.AzureManagedControlPlaneClassSpec, &spec.AzureManagedControlPlaneClassSpec)
+	f.templateSKUChange(was, spec)
+	f.templateMigrations(was, spec)
 	return f.list
 }
 
@@ -60,25 +56,15 @@ func isTopologyDryRun(ctx context.Context, template client.Object) bool {
 	return err == nil && topology.IsDryRunRequest(req, template)
 }
 
-// controlPlaneClassChange holds the rules that bind templates too.
-func (f *faults) controlPlaneClassChange(path *field.Path, was, spec *infrav1.AzureManagedControlPlaneClassSpec) {
-	f.immutableName(path.Child("subscriptionID"), was.SubscriptionID, spec.SubscriptionID)
-	if !sameRegion(was.Location, spec.Location) {
-		f.changed(path.Child("location"), was.Location, spec.Location)
+// immutableFields refuses edits of the fields that those rows mark as unchangeable.
+func (f *faults) immutableFields(path *field.Path, rows []controlPlaneField, was, spec *infrav1.AzureManagedControlPlaneSpec) {
+	for _, row := range rows {
+		if row.Spec == "extensions" {
+			f.extensionsChange(path.Child("extensions"), was.Extensions, spec.Extensions)
+		} else {
+			refuseChange(f, path, row, was, spec)
+		}
 	}
-	f.immutable(path.Child("dnsServiceIP"), was.DNSServiceIP, spec.DNSServiceIP)
-
-	network := path.Child("virtualNetwork")
-	f.immutable(network.Child("cidrBlock"), was.VirtualNetwork.CIDRBlock, spec.VirtualNetwork.CIDRBlock)
-	f.immutable(network.Child("subnet", "cidrBlock"), was.VirtualNetwork.Subnet.CIDRBlock, spec.VirtualNetwork.Subnet.CIDRBlock)
-	f.immutableName(network.Child("subnet", "name"), was.VirtualNetwork.Subnet.Name, spec.VirtualNetwork.Subnet.Name)
-
-	accessPath := path.Child("apiServerAccessProfile")
-	oldAccess, access := orZero(was.APIServerAccessProfile), orZero(spec.APIServerAccessProfile)
-	f.immutable(accessPath.Child("enablePrivateCluster"), oldAccess.EnablePrivateCluster, access.EnablePrivateCluster)
-
-	f.extensionsChange(path.Child("extensions"), was.Extensions, spec.Extensions)
-	f.controlPlaneFeaturesChange(path, was, spec)
 }
 
 func (f *faults) extensionsChange(path *field.Path, old, extensions []infrav1.AKSExtension) {

@@ -2,13 +2,9 @@ package webhooks
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"reflect"
 	"regexp"
-	"strings"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -54,38 +50,6 @@ func (f *faults) patches(path *field.Path, patches []string, validate func(strin
 			f.invalid(path.Index(i), field.OmitValueType{}, "%v", err)
 		}
 	}
-}
-
-// immutable also forbids going from unset to set and back.
-func (f *faults) immutable(path *field.Path, old, value any) {
-	if !equality.Semantic.DeepEqual(old, value) {
-		f.changed(path, old, value)
-	}
-}
-
-// immutableName is immutable for names and IDs in Azure, which ignores their letter case.
-func (f *faults) immutableName(path *field.Path, old, value string) {
-	if !strings.EqualFold(old, value) {
-		f.changed(path, old, value)
-	}
-}
-
-func (f *faults) changed(path *field.Path, old, value any) {
-	if reflect.ValueOf(old).IsZero() {
-		f.invalid(path, value, "is immutable and must stay unset")
-		return
-	}
-	text, err := json.Marshal(old)
-	if err != nil {
-		f.failed(path, err)
-		return
-	}
-	f.invalid(path, value, "is immutable and must stay %s", text)
-}
-
-// sameRegion compares text that is or ends in a region, which Azure takes as West Europe or as westeurope.
-func sameRegion(a, b string) bool {
-	return strings.EqualFold(strings.ReplaceAll(a, " ", ""), strings.ReplaceAll(b, " ", ""))
 }
 
 func clusterName(obj client.Object) string {

@@ -47,13 +47,6 @@ func (f *faults) supportPlan(spec *infrav1.AzureManagedControlPlaneSpec) {
 	}
 }
 
-func (f *faults) controlPlaneFeaturesChange(path *field.Path, was, spec *infrav1.AzureManagedControlPlaneClassSpec) {
-	f.immutable(path.Child("aksManagedNetwork"), ptr.Deref(was.AKSManagedNetwork, false), ptr.Deref(spec.AKSManagedNetwork, false))
-	if was.WindowsProfile != nil && spec.WindowsProfile != nil {
-		f.immutable(path.Child("windowsProfile", "adminUsername"), was.WindowsProfile.AdminUsername, spec.WindowsProfile.AdminUsername)
-	}
-}
-
 func (f *faults) overrides(path *field.Path, body overrides.Body, spec infrav1.ARMOverrides) {
 	f.list = append(f.list, body.Check(path, spec)...)
 	if _, err := time.Parse(time.DateOnly, strings.TrimSuffix(spec.ARMAPIVersion, "-preview")); spec.ARMAPIVersion != "" && err != nil {

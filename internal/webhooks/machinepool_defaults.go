@@ -10,6 +10,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/azure/fields"
 )
 
 var (
@@ -19,7 +20,7 @@ var (
 
 func defaultPool(pool *infrav1.AzureManagedMachinePool) {
 	spec := &pool.Spec
-	defaultPoolClass(&spec.AzureManagedMachinePoolClassSpec)
+	fields.Pool.SetDefaults(spec)
 	setLabel(pool, infrav1.AgentPoolModeLabel, string(spec.Mode))
 	// A topology's objects get random names, but its pools' own names are the same on any management cluster.
 	if source := cmp.Or(topologyPoolName(pool), pool.Name); source != "" {
@@ -30,14 +31,10 @@ func defaultPool(pool *infrav1.AzureManagedMachinePool) {
 // defaultPoolTemplate leaves the name unset, or every pool of the class would share it.
 func defaultPoolTemplate(template *infrav1.AzureManagedMachinePoolTemplate) {
 	spec := &template.Spec.Template.Spec
-	defaultPoolClass(&spec.AzureManagedMachinePoolClassSpec)
+	whole := infrav1.AzureManagedMachinePoolSpec{AzureManagedMachinePoolClassSpec: spec.AzureManagedMachinePoolClassSpec}
+	fields.Pool.SetDefaults(&whole)
+	spec.AzureManagedMachinePoolClassSpec = whole.AzureManagedMachinePoolClassSpec
 	setLabel(template, infrav1.AgentPoolModeLabel, string(spec.Mode))
-}
-
-func defaultPoolClass(spec *infrav1.AzureManagedMachinePoolClassSpec) {
-	setDefault(&spec.OSType, infrav1.OSTypeLinux)
-	setDefault(&spec.OSDiskType, infrav1.OSDiskTypeManaged)
-	setDefault(&spec.ScaleDownMode, infrav1.ScaleDownModeDelete)
 }
 
 // inheritPoolName keeps a name that came from the object's own name or from a topology.

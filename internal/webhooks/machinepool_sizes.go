@@ -78,7 +78,9 @@ func (f *faults) poolSizes(path *field.Path, spec *infrav1.AzureManagedMachinePo
 
 // fixedSizes refuses a change of type, and one that costs a pool its nodes of some size without saying so.
 func (f *faults) fixedSizes(path *field.Path, was, spec *infrav1.AzureManagedMachinePoolClassSpec) {
-	f.immutableName(path.Child("type"), poolType(was), poolType(spec))
+	if !strings.EqualFold(poolType(was), poolType(spec)) {
+		f.changed(path.Child("type"), poolType(was), poolType(spec))
+	}
 	if !hasSingleVMs(was) || !hasSingleVMs(spec) {
 		f.immutable(path.Child("sku"), was.SKU, spec.SKU)
 		return

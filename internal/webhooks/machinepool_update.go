@@ -7,27 +7,22 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/azure/fields"
 	"github.com/capaks/cluster-api-provider-aks/azure/services"
 )
 
 // deleteForMoveAnnotation is clusterctl's. The package that declares it is no part of Cluster API's api module.
 const deleteForMoveAnnotation = "clusterctl.cluster.x-k8s.io/delete-for-move"
 
-// defaultWindowsSKU is what AKS gives a Windows pool that names none.
-const defaultWindowsSKU = "Windows2022"
-
 func checkPoolChange(ctx context.Context, reader client.Reader, old, pool *infrav1.AzureManagedMachinePool) field.ErrorList {
 	var f faults
 	was, spec := &old.Spec, &pool.Spec
-	f.poolIdentity(specPath, &was.AzureManagedMachinePoolClassSpec, &spec.AzureManagedMachinePoolClassSpec)
+	f.poolIdentity(specPath, fields.Pool, was, spec)
 	if spellsOutDisk(ctx, reader, old, pool) {
 		was = was.DeepCopy()
 		was.OSDiskType = spec.OSDiskType
@@ -35,8 +30,7 @@ func checkPoolChange(ctx context.Context, reader client.Reader, old, pool *infra
 	correcting := needsCorrection(old)
 	if !correcting {
 		f.unlessReplaced(was.ReplacementStrategy, spec.ReplacementStrategy, func(f *faults) {
-			f.fixedByAKS(specPath, &was.AzureManagedMachinePoolClassSpec, &spec.AzureManagedMachinePoolClassSpec)
-			f.immutableFlag(specPath.Child("enableEncryptionAtHost"), was.EnableEncryptionAtHost, spec.EnableEncryptionAtHost)
+			f.fixedByAKS(specPath, fields.Pool, was, spec)
 			f.defaultSubnetChange(ctx, reader, old, pool)
 		})
 	}
@@ -60,15 +54,23 @@ func checkPoolTemplateChange(ctx context.Context, old, template *infrav1.AzureMa
 		return nil
 	}
 	var f faults
-	was, spec := &old.Spec.Template.Spec.AzureManagedMachinePoolClassSpec, &template.Spec.Template.Spec.AzureManagedMachinePoolClassSpec
-	f.poolIdentity(templatePath, was, spec)
-	f.unlessReplaced(was.ReplacementStrategy, spec.ReplacementStrategy, func(f *faults) { f.fixedByAKS(templatePath, was, spec) })
+	was := &infrav1.AzureManagedMachinePoolSpec{AzureManagedMachinePoolClassSpec: old.Spec.Template.Spec.AzureManagedMachinePoolClassSpec}
+	spec := &infrav1.AzureManagedMachinePoolSpec{AzureManagedMachinePoolClassSpec: template.Spec.Template.Spec.AzureManagedMachinePoolClassSpec}
+	table := forTemplates(fields.Pool)
+	f.poolIdentity(templatePath, table, was, spec)
+	f.unlessReplaced(was.ReplacementStrategy, spec.ReplacementStrategy, func(f *faults) { f.fixedByAKS(templatePath, table, was, spec) })
 	return f.list
 }
 
-func (f *faults) poolIdentity(path *field.Path, was, spec *infrav1.AzureManagedMachinePoolClassSpec) {
-	f.immutable(path.Child("name"), was.Name, spec.Name)
-	f.immutable(path.Child("osType"), was.OSType, spec.OSType)
+type poolTable = fields.Table[infrav1.AzureManagedMachinePoolSpec]
+
+// poolIdentity refuses the edits that not even a replacement of the pool can make.
+func (f *faults) poolIdentity(path *field.Path, table poolTable, was, spec *infrav1.AzureManagedMachinePoolSpec) {
+	for _, row := range table {
+		if row.Mutability == fields.Immutable || row.Mutability == fields.Permanent {
+			refuseChange(f, path, row, was, spec)
+		}
+	}
 }
 
 // needsCorrection reports whether the controller has found that Azure has other values in the fixed fields, or has
@@ -93,45 +95,13 @@ func (f *faults) unlessReplaced(was, strategy infrav1.ReplacementStrategy, check
 	f.list = append(f.list, found.list...)
 }
 
-func (f *faults) fixedByAKS(path *field.Path, was, spec *infrav1.AzureManagedMachinePoolClassSpec) {
-	f.fixedSizes(path, was, spec)
-	f.immutable(path.Child("osDiskSizeGB"), was.OSDiskSizeGB, spec.OSDiskSizeGB)
-	f.immutable(path.Child("osDiskType"), was.OSDiskType, spec.OSDiskType)
-	f.immutable(path.Child("maxPods"), was.MaxPods, spec.MaxPods)
-	f.immutable(path.Child("scaleSetPriority"), was.ScaleSetPriority, spec.ScaleSetPriority)
-	f.immutable(path.Child("enableUltraSSD"), was.EnableUltraSSD, spec.EnableUltraSSD)
-	f.immutable(path.Child("enableNodePublicIP"), was.EnableNodePublicIP, spec.EnableNodePublicIP)
-	f.immutable(path.Child("kubeletConfig"), was.KubeletConfig, spec.KubeletConfig)
-	f.immutable(path.Child("kubeletDiskType"), was.KubeletDiskType, spec.KubeletDiskType)
-	f.immutable(path.Child("linuxOSConfig"), was.LinuxOSConfig, spec.LinuxOSConfig)
-	f.immutableName(path.Child("nodePublicIPPrefixID"), was.NodePublicIPPrefixID, spec.NodePublicIPPrefixID)
-	if !sets.New(was.AvailabilityZones...).Equal(sets.New(spec.AvailabilityZones...)) {
-		f.changed(path.Child("availabilityZones"), was.AvailabilityZones, spec.AvailabilityZones)
-	}
-	if was.SubnetName != "" && spec.SubnetName != "" {
-		f.immutableName(path.Child("subnetName"), was.SubnetName, spec.SubnetName)
-	}
-	f.immutableName(path.Child("podSubnetName"), was.PodSubnetName, spec.PodSubnetName)
-	// Azure ignores the price of any other pool.
-	if was.ScaleSetPriority == infrav1.ScaleSetPrioritySpot && spec.ScaleSetPriority == was.ScaleSetPriority {
-		regularPrice := *resource.NewQuantity(-1, resource.DecimalSI)
-		if !ptr.Deref(was.SpotMaxPrice, regularPrice).Equal(ptr.Deref(spec.SpotMaxPrice, regularPrice)) {
-			f.changed(path.Child("spotMaxPrice"), was.SpotMaxPrice, spec.SpotMaxPrice)
+// fixedByAKS refuses the edits that only a replacement of the pool can make.
+func (f *faults) fixedByAKS(path *field.Path, table poolTable, was, spec *infrav1.AzureManagedMachinePoolSpec) {
+	f.fixedSizes(path, &was.AzureManagedMachinePoolClassSpec, &spec.AzureManagedMachinePoolClassSpec)
+	for _, row := range table {
+		if row.Mutability == fields.Fixed || row.Mutability == fields.FixedOnWindows && was.OSType == infrav1.OSTypeWindows {
+			refuseChange(f, path, row, was, spec)
 		}
-	}
-	// AKS changes these two on a Linux pool, by reimaging its nodes.
-	if was.OSType == infrav1.OSTypeWindows {
-		if !strings.EqualFold(cmp.Or(was.OSSKU, defaultWindowsSKU), cmp.Or(spec.OSSKU, defaultWindowsSKU)) {
-			f.changed(path.Child("osSKU"), was.OSSKU, spec.OSSKU)
-		}
-		f.immutableFlag(path.Child("enableFIPS"), was.EnableFIPS, spec.EnableFIPS)
-	}
-}
-
-// immutableFlag is immutable for a flag that is false unless it is set.
-func (f *faults) immutableFlag(path *field.Path, old, value *bool) {
-	if ptr.Deref(old, false) != ptr.Deref(value, false) {
-		f.changed(path, old, value)
 	}
 }
 

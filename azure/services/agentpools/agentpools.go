@@ -39,7 +39,7 @@ func Declare(ctx context.Context, c async.Client, cluster services.Cluster, pool
 	if record, _ := c.Journal.Record(pool.ID(cluster)); !record.Existed && !pool.Object.Status.Ready {
 		setMark(desired, cluster, pool)
 	}
-	return async.Declare(ctx, c, async.Spec[acs.AgentPool]{ID: pool.ID(cluster), Rules: rulesOf(pool), Desired: desired})
+	return async.Declare(ctx, c, async.Spec[acs.AgentPool]{ID: pool.ID(cluster), Rules: pool.Rules(), Desired: desired})
 }
 
 // Reconcile makes a pool match its spec, and returns it as Azure has it. parent is its cluster, which must exist.
@@ -121,7 +121,7 @@ func Delete(ctx context.Context, c async.Client, cluster services.Cluster, paren
 }
 
 func spec(cluster services.Cluster, parent managedclusters.Observed, pool Pool) async.Spec[acs.AgentPool] {
-	s := async.Spec[acs.AgentPool]{ID: pool.ID(cluster), APIVersion: pool.apiVersion(cluster), Rules: rulesOf(pool), Freshness: azure.Recent, AKS: true}
+	s := async.Spec[acs.AgentPool]{ID: pool.ID(cluster), APIVersion: pool.apiVersion(cluster), Rules: pool.Rules(), Freshness: azure.Recent, AKS: true}
 	s.Fields = Overrides.Fields()
 	// A pool's own GET draws on a budget that the whole subscription shares; its cluster's does not. But that shows
 	// only the fields of the cluster's API version.

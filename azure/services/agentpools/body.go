@@ -12,6 +12,7 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure"
 	"github.com/capaks/cluster-api-provider-aks/azure/asopatch"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/azure/fields"
 	"github.com/capaks/cluster-api-provider-aks/azure/services"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/managedclusters"
 	"github.com/capaks/cluster-api-provider-aks/azure/versions"
@@ -80,14 +81,14 @@ func Profile(cluster services.Cluster, pool Pool) (drift.Document, error) {
 // bodies returns what is declared, and what is sent only at creation, both with the user's patches applied.
 // It is the one builder of a pool, whichever API it is sent to.
 func bodies(cluster services.Cluster, pool Pool) (desired, initial drift.Document, err error) {
-	declared, err := properties(cluster, pool)
+	declared, err := declaredBody(cluster, pool)
 	if err != nil {
 		return nil, nil, err
 	}
 	patch := func(body drift.Document) (drift.Document, error) {
 		return asopatch.ApplyPool(body, pool.Object.Spec.ASOManagedClustersAgentPoolPatches, cluster.Values)
 	}
-	desired, desiredErr := services.Patched(acs.AgentPool{Properties: declared}, patch)
+	desired, desiredErr := services.Patched(declared, patch)
 	defaults := &acs.ManagedClusterAgentPoolProfileProperties{Type: new(acs.AgentPoolTypeVirtualMachineScaleSets)}
 	if !cluster.AKSManagesNetwork() {
 		defaults.VnetSubnetID = new(cluster.SubnetID("").String())
@@ -126,32 +127,27 @@ func autoscales(body drift.Document) bool {
 	return drift.Get(body, "properties", "enableAutoScaling") == true || len(autoscaledSizes(propertiesOf(body))) > 0
 }
 
-func properties(cluster services.Cluster, pool Pool) (*acs.ManagedClusterAgentPoolProfileProperties, error) {
+// declaredBody returns the body that the typed fields ask for, before patches and overrides.
+func declaredBody(cluster services.Cluster, pool Pool) (drift.Document, error) {
+	properties, err := convertedProperties(cluster, pool)
+	if err != nil {
+		return nil, err
+	}
+	// No row reads the provider IDs or the overrides, which may be large.
+	spec := pool.Object.Spec
+	spec.ProviderIDList, spec.ARMOverrides = nil, infrav1.ARMOverrides{}
+	return fields.Pool.Fill(acs.AgentPool{Properties: properties}, &spec)
+}
+
+// convertedProperties holds the declared values that need converting. fields.Pool maps the others.
+func convertedProperties(cluster services.Cluster, pool Pool) (*acs.ManagedClusterAgentPoolProfileProperties, error) {
 	spec := pool.Object.Spec
 	p := &acs.ManagedClusterAgentPoolProfileProperties{
-		Mode:                   services.Optional[acs.AgentPoolMode](spec.Mode),
-		Type:                   services.Optional[acs.AgentPoolType](spec.Type),
-		VMSize:                 services.Optional[string](spec.SKU),
-		Count:                  new(ptr.Deref(pool.MachinePool.Spec.Replicas, 1)),
-		OrchestratorVersion:    services.Optional[string](versions.ForAzure(pool.MachinePool.Spec.Template.Spec.Version)),
-		EnableAutoScaling:      new(spec.Scaling != nil),
-		OSType:                 services.Optional[acs.OSType](spec.OSType),
-		OSSKU:                  services.Optional[acs.OSSKU](spec.OSSKU),
-		UpgradeSettings:        upgradeSettings(spec.UpgradeSettings),
-		OSDiskSizeGB:           spec.OSDiskSizeGB,
-		OSDiskType:             services.Optional[acs.OSDiskType](pool.osDiskType(cluster)),
-		KubeletDiskType:        services.Optional[acs.KubeletDiskType](spec.KubeletDiskType),
-		AvailabilityZones:      services.Pointers(spec.AvailabilityZones),
-		ScaleDownMode:          services.Optional[acs.ScaleDownMode](spec.ScaleDownMode),
-		ScaleSetPriority:       services.Optional[acs.ScaleSetPriority](spec.ScaleSetPriority),
-		MaxPods:                spec.MaxPods,
-		NodeLabels:             services.PointerMap(spec.NodeLabels),
-		Tags:                   services.PointerMap(spec.AdditionalTags),
-		EnableNodePublicIP:     spec.EnableNodePublicIP,
-		NodePublicIPPrefixID:   services.Optional[string](spec.NodePublicIPPrefixID),
-		EnableUltraSSD:         spec.EnableUltraSSD,
-		EnableFIPS:             spec.EnableFIPS,
-		EnableEncryptionAtHost: spec.EnableEncryptionAtHost,
+		Count:               new(ptr.Deref(pool.MachinePool.Spec.Replicas, 1)),
+		OrchestratorVersion: services.Optional[string](versions.ForAzure(pool.MachinePool.Spec.Template.Spec.Version)),
+		EnableAutoScaling:   new(spec.Scaling != nil),
+		UpgradeSettings:     upgradeSettings(spec.UpgradeSettings),
+		OSDiskType:          services.Optional[acs.OSDiskType](pool.osDiskType(cluster)),
 	}
 	if spec.Scaling != nil {
 		p.MinCount, p.MaxCount = spec.Scaling.MinSize, spec.Scaling.MaxSize
@@ -183,7 +179,7 @@ func upgradeSettings(declared *infrav1.UpgradeSettings) *acs.AgentPoolUpgradeSet
 	if declared == nil {
 		return nil
 	}
-	settings := &acs.AgentPoolUpgradeSettings{DrainTimeoutInMinutes: declared.DrainTimeoutInMinutes}
+	settings := &acs.AgentPoolUpgradeSettings{}
 	if declared.MaxSurge != nil {
 		settings.MaxSurge = new(declared.MaxSurge.String())
 	}

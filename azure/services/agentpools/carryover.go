@@ -36,7 +36,7 @@ func (p Pool) carryOver(body, desired drift.Document) {
 	if p.predecessor == nil {
 		return
 	}
-	rules := rulesOf(p)
+	rules := p.Rules()
 	old := p.predecessor.properties
 	carried := p.predecessor.settings(rules, desired)
 	own, _ := body["properties"].(drift.Document)

@@ -1,6 +1,7 @@
 package agentpools
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -9,6 +10,7 @@ import (
 	acs "github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v9"
 
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/azure/fields"
 	"github.com/capaks/cluster-api-provider-aks/azure/services"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/managedclusters"
 )
@@ -82,15 +84,13 @@ func defaultOf(cluster services.Cluster, parent managedclusters.Observed, profil
 			return nil, true
 		}
 		return cluster.SubnetID("").String(), true
-	case "properties.kubeletDiskType":
-		return string(acs.KubeletDiskTypeOS), true
 	case "properties.type":
 		return string(acs.AgentPoolTypeVirtualMachineScaleSets), true
 	case osSKUPath:
 		if is(profile, "osType", acs.OSTypeWindows) {
-			return string(acs.OSSKUWindows2022), false
+			return fields.DefaultWindowsOSSKU, false
 		}
-		return string(acs.OSSKUUbuntu), false
+		return Rules[osSKUPath].Default, false
 	case "properties.enableFIPS", "properties.kubeletConfig.containerLogMaxSizeMB":
 		return nil, false // AKS has changed these defaults from one release to the next.
 	case "properties.linuxOSConfig.transparentHugePageEnabled":
@@ -105,7 +105,8 @@ func defaultOf(cluster services.Cluster, parent managedclusters.Observed, profil
 	if implied := nodeDefaults.At(at).Implied; implied != nil {
 		return implied, true
 	}
-	return Rules.At(at).Implied, !strings.HasPrefix(path, "properties.linuxOSConfig.sysctls.")
+	rule := Rules.At(at)
+	return cmp.Or(rule.Implied, rule.Default), !strings.HasPrefix(path, "properties.linuxOSConfig.sysctls.")
 }
 
 func defaultMaxPods(parent managedclusters.Observed, profile drift.Document) (pods any, certain bool) {

@@ -2,7 +2,6 @@ package agentpools
 
 import (
 	"cmp"
-	"maps"
 
 	acs "github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v9"
 
@@ -37,29 +36,6 @@ var Overrides = overrides.Body{
 	Fields:       apiversions.Pool,
 	PatchesField: "asoManagedClustersAgentPoolPatches",
 	ApplyPatches: asopatch.ApplyPool,
-}
-
-// Rules returns the rules as they apply to this pool. Admission must fix the same fields.
-func (p Pool) Rules() drift.Rules { return rulesOf(p) }
-
-func rulesOf(pool Pool) drift.Rules {
-	spec := &pool.Object.Spec
-	rules := Overrides.RulesFor(spec.ARMOverrides)
-	// Each field is held against each rule, so only a pool that may tune its nodes pays for these.
-	if spec.KubeletConfig != nil || spec.LinuxOSConfig != nil || spec.ARMProperties != nil || len(spec.ASOManagedClustersAgentPoolPatches) > 0 {
-		shared := rules
-		rules = maps.Clone(nodeDefaults)
-		maps.Copy(rules, shared)
-	}
-	// AKS moves a Linux pool to another distribution or to a FIPS image, but not a Windows pool.
-	if spec.OSType == infrav1.OSTypeWindows {
-		rules = maps.Clone(rules)
-		rules["properties.enableFIPS"] = drift.Rule{Fixed: true}
-		rule := rules[osSKUPath]
-		rule.Fixed = spec.OSSKU != ""
-		rules[osSKUPath] = rule
-	}
-	return rules
 }
 
 func (p Pool) apiVersion(cluster services.Cluster) string {

@@ -137,7 +137,7 @@ func differences(cluster services.Cluster, parent managedclusters.Observed, pool
 	if err != nil {
 		return nil, err
 	}
-	texts := services.Differences(rulesOf(pool), desired, existing.Document, nil)
+	texts := services.Differences(pool.Rules(), desired, existing.Document, nil)
 	declared, running := drift.Text(desired, "properties", "orchestratorVersion"), ptr.Deref(existing.Resource.Properties.CurrentOrchestratorVersion, "")
 	if parent.IsAhead(running, declared) {
 		texts = append(texts, fmt.Sprintf("properties.orchestratorVersion: %q -> %q", running, declared))

@@ -64,11 +64,7 @@ func slots(c async.Client, cluster services.Cluster, parent managedclusters.Obse
 	for i := range both {
 		s := &both[i]
 		s.record, s.recorded = c.Journal.Record(cluster.ID().Child("agentPools", s.name))
-		for _, profile := range parent.Pools() {
-			if strings.EqualFold(*profile.Name, s.name) {
-				s.profile = profile
-			}
-		}
+		s.profile = parent.Pool(s.name)
 		s.ours = s.record.Created || s.record.Existed || strings.HasPrefix(s.tag(), pool.Name()+"/")
 	}
 	both[0].ours = both[0].ours || both[0].recorded || !both[1].recorded && pool.Object.Status.AzureName != both[1].name
@@ -133,7 +129,7 @@ func Dropped(c async.Client, cluster services.Cluster, parent managedclusters.Ob
 		return nil
 	}
 	record, _ := c.Journal.Record(pool.ID(cluster))
-	return droppedFrom(cluster, parent, rulesOf(pool), desired, parent.Profile(pool.Name()), record.Fixed).changed
+	return droppedFrom(cluster, parent, pool.Rules(), desired, parent.Profile(pool.Name()), record.Fixed).changed
 }
 
 // Placed returns the pools that go with the object, under either name. parent must exist.
@@ -153,7 +149,7 @@ func Place(c async.Client, cluster services.Cluster, parent managedclusters.Obse
 	both := slots(c, cluster, parent, pool)
 	optedIn := pool.Object.Spec.ReplacementStrategy == infrav1.ReplacementStrategyBlueGreen
 	desired, initial, err := bodies(cluster, pool)
-	rules := rulesOf(pool)
+	rules := pool.Rules()
 	for i := range both {
 		if s := &both[i]; s.profile != nil && err == nil {
 			s.dropped = droppedFrom(cluster, parent, rules, desired, parent.Profile(s.name), s.record.Fixed)

@@ -2,16 +2,22 @@ package agentpools
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/azure/fields"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/managedclusters"
 )
 
-// Rules say how an agent pool is compared and updated.
-var Rules = fieldRules.With(managedclusters.PoolRequestRules)
+// Rules say how an agent pool is compared and updated. The defaults and the mutability of the spec's own fields come
+// from fields.Pool.
+var Rules = fields.Pool.AddTo(comparisonRules.With(managedclusters.PoolRequestRules))
 
-var fieldRules = drift.Rules{
+// comparisonRules say when Azure has a declared value. For a property without a row in fields.Pool, they also say
+// whether it is fixed, and what happens when it is no longer declared.
+var comparisonRules = drift.Rules{
 	"properties.orchestratorVersion": {AtLeast: "currentOrchestratorVersion"},
 
 	// The count is not cleared when it is left to an autoscaler. An update carries the one that Azure has just shown.
@@ -24,39 +30,47 @@ var fieldRules = drift.Rules{
 	"properties.virtualMachinesProfile":       {When: declaresSizes},
 	"properties.virtualMachinesProfile.scale": {Whole: true},
 
-	"properties.tags":          {Entries: true},
-	"properties.nodeLabels":    {Entries: true, ExactKeys: true},
-	"properties.nodeTaints":    {Elements: taintName, ExactKeys: true, Text: true},
-	"properties.scaleDownMode": {Reset: "Delete", Implied: "Delete"},
-	"properties.enableFIPS":    {Reset: false},
-	"properties.osSKU":         {Keep: true, Default: "Ubuntu"},
+	"properties.tags":       {Entries: true},
+	"properties.nodeLabels": {Entries: true, ExactKeys: true},
+	"properties.nodeTaints": {Elements: taintName, ExactKeys: true, Text: true},
 
-	"properties.upgradeSettings.maxSurge":              {Reset: "10%"},
-	"properties.upgradeSettings.drainTimeoutInMinutes": {Reset: 30.0},
+	"properties.spotMaxPrice":      {When: isSpot},
+	"properties.osDiskSizeGB":      {ZeroIsUnset: true},
+	"properties.availabilityZones": {ZeroIsUnset: true},
+	"properties.maxPods":           {ZeroIsUnset: true},
 
+	// Only armProperties and patches can set these.
 	"properties.upgradeSettings.nodeSoakDurationInMinutes": {Reset: 0.0},
+	"properties.scaleSetEvictionPolicy":                    {Fixed: true, Implied: "Delete", When: isSpot},
+	"properties.hostGroupID":                               {Fixed: true},
+	"properties.capacityReservationGroupID":                {Fixed: true},
+	"properties.proximityPlacementGroupID":                 {Fixed: true},
+}
 
-	"properties.scaleSetPriority":       {Fixed: true, Implied: "Regular"},
-	"properties.scaleSetEvictionPolicy": {Fixed: true, Implied: "Delete", When: isSpot},
-	"properties.spotMaxPrice":           {Fixed: true, Implied: -1.0, When: isSpot},
-	"properties.osDiskSizeGB":           {Fixed: true, ZeroIsUnset: true},
-	"properties.availabilityZones":      {Fixed: true, ZeroIsUnset: true},
-	"properties.maxPods":                {Fixed: true, ZeroIsUnset: true},
-
-	"properties.type":                       {Fixed: true},
-	"properties.vmSize":                     {Fixed: true},
-	"properties.osType":                     {Fixed: true},
-	"properties.osDiskType":                 {Fixed: true},
-	"properties.kubeletDiskType":            {Fixed: true},
-	"properties.enableNodePublicIP":         {Fixed: true},
-	"properties.nodePublicIPPrefixID":       {Fixed: true},
-	"properties.enableUltraSSD":             {Fixed: true},
-	"properties.enableEncryptionAtHost":     {Fixed: true},
-	"properties.kubeletConfig":              {Fixed: true},
-	"properties.linuxOSConfig":              {Fixed: true},
-	"properties.hostGroupID":                {Fixed: true},
-	"properties.capacityReservationGroupID": {Fixed: true},
-	"properties.proximityPlacementGroupID":  {Fixed: true},
+// Rules returns the rules as they apply to this pool.
+func (p Pool) Rules() drift.Rules {
+	spec := &p.Object.Spec
+	rules := Overrides.RulesFor(spec.ARMOverrides)
+	// Every field is matched against every rule, so these are added only for a pool that may tune its nodes.
+	if spec.KubeletConfig != nil || spec.LinuxOSConfig != nil || spec.ARMProperties != nil || len(spec.ASOManagedClustersAgentPoolPatches) > 0 {
+		shared := rules
+		rules = maps.Clone(nodeDefaults)
+		maps.Copy(rules, shared)
+	}
+	if spec.OSType != infrav1.OSTypeWindows {
+		return rules
+	}
+	rules = maps.Clone(rules)
+	for _, field := range fields.Pool {
+		// An osSKU that only armProperties or a patch sets is sent, and left for Azure to judge.
+		if field.Mutability != fields.FixedOnWindows || field.ARM == osSKUPath && spec.OSSKU == "" {
+			continue
+		}
+		rule := rules[field.ARM]
+		rule.Fixed, rule.Reset = true, nil
+		rules[field.ARM] = rule
+	}
+	return rules
 }
 
 func countIsSet(pool drift.Document) bool   { return drift.Get(pool, "enableAutoScaling") != true }

@@ -13,6 +13,7 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure"
 	"github.com/capaks/cluster-api-provider-aks/azure/asopatch"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/azure/fields"
 	"github.com/capaks/cluster-api-provider-aks/azure/services"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/overrides"
 	"github.com/capaks/cluster-api-provider-aks/azure/versions"
@@ -30,8 +31,12 @@ func bodies(cluster services.Cluster) (desired, initial drift.Document, err erro
 	patch := func(body drift.Document) (drift.Document, error) {
 		return asopatch.ApplyCluster(body, cluster.ControlPlane.Spec.ASOManagedClusterPatches, cluster.Values)
 	}
-	declared := desiredModel(cluster)
-	if declared.Properties.WindowsProfile, err = windowsProfile(cluster); err != nil {
+	model := desiredModel(cluster)
+	if model.Properties.WindowsProfile, err = windowsProfile(cluster); err != nil {
+		return nil, nil, err
+	}
+	declared, err := withPlainFields(model, cluster)
+	if err != nil {
 		return nil, nil, err
 	}
 	desired, desiredErr := services.Patched(declared, patch)
@@ -107,31 +112,33 @@ func nodeResourceGroup(spec infrav1.AzureManagedControlPlaneSpec) string {
 	return spec.NodeResourceGroupName
 }
 
+// withPlainFields returns the JSON of a model, with the fields added that fields.ControlPlane maps as they are.
+func withPlainFields(model acs.ManagedCluster, cluster services.Cluster) (drift.Document, error) {
+	spec := cluster.ControlPlane.Spec
+	spec.ARMOverrides = infrav1.ARMOverrides{} // They may be large or malformed, and are applied later.
+	return fields.ControlPlane.Fill(model, &spec)
+}
+
+// desiredModel holds the declared values that need converting. withPlainFields adds the others.
 func desiredModel(cluster services.Cluster) acs.ManagedCluster {
 	spec := cluster.ControlPlane.Spec
 	properties := &acs.ManagedClusterProperties{
-		KubernetesVersion:       new(versions.ForAzure(spec.Version)),
-		NetworkProfile:          networkProfile(cluster),
-		APIServerAccessProfile:  accessProfile(spec.APIServerAccessProfile),
-		HTTPProxyConfig:         proxyConfig(spec.HTTPProxyConfig),
-		AddonProfiles:           addonProfiles(spec.AddonProfiles),
-		AutoScalerProfile:       autoScalerProfile(spec.AutoScalerProfile),
-		SecurityProfile:         securityProfile(spec.SecurityProfile),
-		NodeProvisioningProfile: nodeProvisioningProfile(spec.NodeProvisioningProfile),
-		BootstrapProfile:        bootstrapProfile(spec.BootstrapProfile),
-		SupportPlan:             services.Optional[acs.KubernetesSupportPlan](spec.SupportPlan),
+		KubernetesVersion: new(versions.ForAzure(spec.Version)),
+		NetworkProfile:    networkProfile(cluster),
+		HTTPProxyConfig:   proxyConfig(spec.HTTPProxyConfig),
+		AddonProfiles:     addonProfiles(spec.AddonProfiles),
+
+		APIServerAccessProfile:  emptyIfDeclared[acs.ManagedClusterAPIServerAccessProfile](spec.APIServerAccessProfile),
+		AutoScalerProfile:       emptyIfDeclared[acs.ManagedClusterPropertiesAutoScalerProfile](spec.AutoScalerProfile),
+		SecurityProfile:         emptyIfDeclared[acs.ManagedClusterSecurityProfile](spec.SecurityProfile),
+		NodeProvisioningProfile: emptyIfDeclared[acs.ManagedClusterNodeProvisioningProfile](spec.NodeProvisioningProfile),
+		BootstrapProfile:        emptyIfDeclared[acs.ManagedClusterBootstrapProfile](spec.BootstrapProfile),
 	}
 	if aad := spec.AADProfile; aad != nil {
 		properties.AADProfile = &acs.ManagedClusterAADProfile{
 			Managed: &aad.Managed, EnableAzureRBAC: cmp.Or(aad.EnableAzureRBAC, &aad.Managed), AdminGroupObjectIDs: services.Pointers(aad.AdminGroupObjectIDs),
 		}
 		properties.DisableLocalAccounts = spec.DisableLocalAccounts
-	}
-	if profile := spec.AutoUpgradeProfile; profile != nil && *profile != (infrav1.AutoUpgradeProfile{}) {
-		properties.AutoUpgradeProfile = &acs.ManagedClusterAutoUpgradeProfile{
-			UpgradeChannel:       services.Optional[acs.UpgradeChannel](profile.UpgradeChannel),
-			NodeOSUpgradeChannel: services.Optional[acs.NodeOSUpgradeChannel](profile.NodeOSUpgradeChannel),
-		}
 	}
 	// The issuer cannot be turned off, so false counts only at creation.
 	if profile := spec.OIDCIssuerProfile; profile != nil && ptr.Deref(profile.Enabled, false) {
@@ -147,6 +154,25 @@ func desiredModel(cluster services.Cluster) acs.ManagedCluster {
 		Identity:   identity(spec.Identity),
 		Properties: properties,
 	}
+}
+
+// emptyIfDeclared returns an empty block for one that the spec has, so that it is sent even if it holds no value.
+func emptyIfDeclared[Model, Block any](declared *Block) *Model {
+	if declared == nil {
+		return nil
+	}
+	return new(Model)
+}
+
+func addonProfiles(declared []infrav1.AddonProfile) map[string]*acs.ManagedClusterAddonProfile {
+	if len(declared) == 0 {
+		return nil
+	}
+	profiles := make(map[string]*acs.ManagedClusterAddonProfile, len(declared))
+	for _, addon := range declared {
+		profiles[addon.Name] = &acs.ManagedClusterAddonProfile{Enabled: &addon.Enabled, Config: services.PointerMap(addon.Config)}
+	}
+	return profiles
 }
 
 func windowsProfile(cluster services.Cluster) (*acs.ManagedClusterWindowsProfile, error) {

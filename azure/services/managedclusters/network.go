@@ -20,11 +20,6 @@ const (
 func networkProfile(cluster services.Cluster) *acs.NetworkProfile {
 	spec := cluster.ControlPlane.Spec
 	profile := &acs.NetworkProfile{
-		NetworkPlugin:       services.Optional[acs.NetworkPlugin](spec.NetworkPlugin),
-		NetworkPluginMode:   services.Optional[acs.NetworkPluginMode](spec.NetworkPluginMode),
-		NetworkPolicy:       services.Optional[acs.NetworkPolicy](spec.NetworkPolicy),
-		NetworkDataplane:    services.Optional[acs.NetworkDataplane](spec.NetworkDataplane),
-		OutboundType:        services.Optional[acs.OutboundType](spec.OutboundType),
 		LoadBalancerSKU:     services.Optional[acs.LoadBalancerSKU](strings.ToLower(spec.LoadBalancerSKU)),
 		LoadBalancerProfile: loadBalancerProfile(spec.LoadBalancerProfile),
 	}
@@ -72,13 +67,7 @@ func loadBalancerProfile(declared *infrav1.LoadBalancerProfile) *acs.ManagedClus
 	if declared == nil {
 		return nil
 	}
-	profile := &acs.ManagedClusterLoadBalancerProfile{
-		AllocatedOutboundPorts: declared.AllocatedOutboundPorts,
-		IdleTimeoutInMinutes:   declared.IdleTimeoutInMinutes,
-	}
-	if declared.ManagedOutboundIPs != nil {
-		profile.ManagedOutboundIPs = &acs.ManagedClusterLoadBalancerProfileManagedOutboundIPs{Count: declared.ManagedOutboundIPs}
-	}
+	profile := &acs.ManagedClusterLoadBalancerProfile{}
 	if len(declared.OutboundIPs) > 0 {
 		profile.OutboundIPs = &acs.ManagedClusterLoadBalancerProfileOutboundIPs{PublicIPs: references(declared.OutboundIPs)}
 	}
@@ -94,18 +83,6 @@ func references(ids []string) []*acs.ResourceReference {
 		list[i] = &acs.ResourceReference{ID: &ids[i]}
 	}
 	return list
-}
-
-func accessProfile(declared *infrav1.APIServerAccessProfile) *acs.ManagedClusterAPIServerAccessProfile {
-	if declared == nil {
-		return nil
-	}
-	return &acs.ManagedClusterAPIServerAccessProfile{
-		AuthorizedIPRanges:             services.Pointers(declared.AuthorizedIPRanges),
-		EnablePrivateCluster:           declared.EnablePrivateCluster,
-		EnablePrivateClusterPublicFQDN: declared.EnablePrivateClusterPublicFQDN,
-		PrivateDNSZone:                 optional(declared.PrivateDNSZone),
-	}
 }
 
 func proxyConfig(declared *infrav1.HTTPProxyConfig) *acs.ManagedClusterHTTPProxyConfig {

@@ -74,15 +74,40 @@ func (o Observed) HasPoolIn(network azure.ID) bool {
 	})
 }
 
-// Profile returns a copy of one pool's JSON, or nil.
-func (o Observed) Profile(name string) drift.Document {
-	profiles, _ := drift.Get(o.Document, "properties", "agentPoolProfiles").([]any)
-	for _, element := range profiles {
-		if profile, _ := element.(drift.Document); strings.EqualFold(drift.Text(profile, "name"), name) {
-			return drift.Merge(profile, nil)
+// Pool returns the pool of a name, or nil.
+func (o Observed) Pool(name string) *acs.ManagedClusterAgentPoolProfile {
+	for _, pool := range o.Pools() {
+		if strings.EqualFold(*pool.Name, name) {
+			return pool
 		}
 	}
 	return nil
+}
+
+// Profile returns a copy of one pool's JSON, or nil.
+func (o Observed) Profile(name string) drift.Document {
+	if profile := FindProfile(Profiles(o.Document), name); profile != nil {
+		return drift.Merge(profile, nil)
+	}
+	return nil
+}
+
+// Profiles returns the JSON of each pool in a cluster's body.
+func Profiles(cluster drift.Document) []drift.Document {
+	return drift.Objects(cluster, "properties", "agentPoolProfiles")
+}
+
+// FindProfile returns the profile of the pool with a name, or nil.
+func FindProfile(profiles []drift.Document, name string) drift.Document {
+	if i := slices.IndexFunc(profiles, ProfileNamed(name)); i >= 0 {
+		return profiles[i]
+	}
+	return nil
+}
+
+// ProfileNamed returns a test for the profile of the pool with a name. Azure ignores the name's letter case.
+func ProfileNamed(name string) func(profile drift.Document) bool {
+	return func(profile drift.Document) bool { return strings.EqualFold(drift.Text(profile, "name"), name) }
 }
 
 func poolsOf(cluster *acs.ManagedCluster) []*acs.ManagedClusterAgentPoolProfile {

@@ -49,7 +49,7 @@ var requestRules = drift.Rules{
 	// These two go by themselves, as from CAPZ. Were the whole profile left out, Azure might open the API server to all.
 	"properties.apiServerAccessProfile":                {Subject: "API server"},
 	"properties.apiServerAccessProfile.subnetId":       {Block: true},
-	"properties.apiServerAccessProfile.privateDNSZone": {Block: true, Keep: true, Default: "system"},
+	"properties.apiServerAccessProfile.privateDNSZone": {Block: true},
 	// The Azure CLI leaves this out of an upgrade too. Unless it is declared, nothing is gained by repeating it.
 	"properties.servicePrincipalProfile": {Keep: true, Contradicts: func(r drift.Request) bool { return !r.Changes("properties.servicePrincipalProfile") }},
 
@@ -69,17 +69,17 @@ var requestRules = drift.Rules{
 	"properties.networkProfile.loadBalancerProfile.managedOutboundIPs":     {Contradicts: leavesBalancerUnused},
 	"properties.networkProfile.loadBalancerProfile.outboundIPs":            {Contradicts: leavesBalancerUnused},
 	"properties.networkProfile.loadBalancerProfile.outboundIPPrefixes":     {Contradicts: leavesBalancerUnused},
-	"properties.networkProfile.loadBalancerProfile.allocatedOutboundPorts": {Reset: 0.0, Contradicts: leavesBalancerUnused},
-	"properties.networkProfile.loadBalancerProfile.idleTimeoutInMinutes":   {Reset: 30.0, Contradicts: leavesBalancerUnused},
+	"properties.networkProfile.loadBalancerProfile.allocatedOutboundPorts": {Contradicts: leavesBalancerUnused},
+	"properties.networkProfile.loadBalancerProfile.idleTimeoutInMinutes":   {Contradicts: leavesBalancerUnused},
 	"properties.networkProfile.natGatewayProfile":                          {Contradicts: leavesGatewayUnused, Subject: "egress"},
 
 	// Half of such a change could lock everyone out, or would be refused for want of the other half.
 	"sku":                                         {Subject: "sku"},
-	"properties.supportPlan":                      {Subject: "sku", Reset: "KubernetesOfficial"},
+	"properties.supportPlan":                      {Subject: "sku"},
 	"identity":                                    {Subject: "identity"},
 	"properties.identityProfile":                  {Subject: "identity", Block: true},
 	"properties.aadProfile":                       {Subject: "sign-in", Keep: true},
-	"properties.disableLocalAccounts":             {Subject: "sign-in", Reset: false},
+	"properties.disableLocalAccounts":             {Subject: "sign-in"},
 	"properties.oidcIssuerProfile":                {Subject: "workload identity", Keep: true},
 	"properties.securityProfile.workloadIdentity": {Subject: "workload identity"},
 	"properties.networkProfile":                   {Subject: "network"},
@@ -98,8 +98,8 @@ var PoolRequestRules = drift.Rules{
 	"properties.nodeImageVersion": {Omit: true},
 
 	// Every client that is known to work repeats these, and nothing shows that Azure takes an update without them.
-	"properties.vnetSubnetID": {Fixed: true, Required: true},
-	"properties.podSubnetID":  {Fixed: true, Required: true},
+	"properties.vnetSubnetID": {Required: true},
+	"properties.podSubnetID":  {Required: true},
 }
 
 const (

@@ -11,7 +11,7 @@ func Secrets(cluster services.Cluster) []string {
 	desired, _, err := bodies(cluster)
 	if err != nil {
 		// A patch that cannot be applied takes away only what it would have added.
-		if desired, err = drift.From(desiredModel(cluster)); err != nil {
+		if desired, err = withPlainFields(desiredModel(cluster), cluster); err != nil {
 			return nil
 		}
 	}

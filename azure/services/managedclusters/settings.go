@@ -26,7 +26,8 @@ func TypedSettings(cp *infrav1.AzureManagedControlPlane) migrations.State {
 	cluster := services.Cluster{Cluster: &clusterv1.Cluster{}, ControlPlane: cp, Values: referenceNames{}}
 	desired, initial, err := bodies(cluster)
 	if err != nil {
-		desired, _ = drift.From(desiredModel(cluster)) // The key is no base64, which admission says elsewhere.
+		// The SSH key is not base64, which admission reports elsewhere.
+		desired, _ = withPlainFields(desiredModel(cluster), cluster)
 	}
 	return declaredSettings(desired, initial)
 }

@@ -9,6 +9,7 @@ import (
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/azure/fields"
 	"github.com/capaks/cluster-api-provider-aks/azure/services"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
 	"github.com/capaks/cluster-api-provider-aks/azure/versions"
@@ -59,9 +60,9 @@ func chosenNames(cluster services.Cluster, whole drift.Document) drift.Document 
 	if prefix := drift.Text(whole, "properties", "dnsPrefix"); prefix != cluster.ControlPlane.Name && prefix != cluster.Name() {
 		chosen["dnsPrefix"] = prefix
 	}
-	usual := "MC_" + cluster.GroupID().Name() + "_" + cluster.ControlPlane.Name + "_" + cluster.Location()
-	// A default name may end in a region that was spelt with spaces.
-	if group := strings.ReplaceAll(drift.Text(whole, "properties", "nodeResourceGroup"), " ", ""); !strings.EqualFold(group, usual) {
+	// A default name may end in a region that was spelled with spaces.
+	group := strings.ReplaceAll(drift.Text(whole, "properties", "nodeResourceGroup"), " ", "")
+	if !fields.IsDefaultNodeGroup(group, cluster.GroupID().Name(), cluster.ControlPlane.Name, cluster.Location()) {
 		chosen["nodeResourceGroup"] = group
 	}
 	return drift.Document{"properties": chosen}

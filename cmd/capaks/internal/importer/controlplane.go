@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,14 +14,12 @@ import (
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/azure/fields"
 	"github.com/capaks/cluster-api-provider-aks/azure/services"
-	"github.com/capaks/cluster-api-provider-aks/azure/services/managedclusters"
 )
 
 // aksTagPrefix starts the tags that AKS sets itself.
 const aksTagPrefix = "aks-managed-"
-
-const groupsAPIVersion = "2021-04-01"
 
 func (i *importer) write(ctx context.Context) error {
 	cluster := drift.Document{
@@ -70,32 +67,26 @@ func (i *importer) controlPlaneSpec() drift.Document {
 		"identityRef":       drift.Document{"kind": infrav1.AzureClusterIdentityKind, "name": i.Identity},
 	}
 	declare(spec, "azureEnvironment", i.Environment, infrav1.AzurePublicCloud)
-	declare(spec, "sku.tier", drift.Get(i.cluster, "sku", "tier"), string(infrav1.SKUTierFree))
 	if name := string(infrav1.SKUNameAutomatic); strings.EqualFold(drift.Text(i.cluster, "sku", "name"), name) {
 		declare(spec, "sku.name", name, nil)
 	}
-	copyFields(spec, properties, controlPlaneFields...)
-	copyFields(spec, properties,
-		field{spec: "dnsPrefix", usual: i.ClusterName},
-		field{spec: "nodeResourceGroupName", arm: "nodeResourceGroup", usual: "MC_" + i.ResourceGroup + "_" + i.ClusterName + "_" + location})
-	for on, fields := range securityFields {
-		if drift.Get(properties, strings.Split(on, ".")...) == true {
-			copyFields(spec, properties, append([]field{{spec: on}}, fields...)...)
-		}
-	}
-	if access := objectAt(properties, "apiServerAccessProfile"); access["enablePrivateCluster"] == true && access["enablePrivateClusterPublicFQDN"] == false {
-		drift.Set(spec, false, "apiServerAccessProfile", "enablePrivateClusterPublicFQDN")
-	}
-	// The registry that AKS makes lies in the node resource group.
-	if registry := drift.Text(properties, "bootstrapProfile", "containerRegistryId"); !strings.EqualFold(azure.ParseID(registry).Group().Name(), drift.Text(properties, "nodeResourceGroup")) {
+	copyFields(spec, i.cluster, fields.ControlPlane)
+	declare(spec, "dnsPrefix", drift.Get(properties, "dnsPrefix"), i.ClusterName)
+	defaultNodeGroup := fields.DefaultNodeGroup(i.ResourceGroup, i.ClusterName, location)
+	declare(spec, "nodeResourceGroupName", drift.Get(properties, "nodeResourceGroup"), defaultNodeGroup)
+	if registry := drift.Text(properties, "bootstrapProfile", "containerRegistryId"); !i.isMadeByAKS(registry) {
 		declare(spec, "bootstrapProfile.containerRegistryID", registry, nil)
 	}
 	declareLoadBalancer(spec, objectAt(properties, "networkProfile"))
-	declareAutoscaler(spec, objectAt(properties, "autoScalerProfile"))
 	declareAddons(spec, objectAt(properties, "addonProfiles"))
 	declareEntra(spec, properties)
 	i.declareIdentities(spec, properties)
 	return spec
+}
+
+// isMadeByAKS reports whether a resource lies in the node resource group, where AKS puts those that it creates.
+func (i *importer) isMadeByAKS(id string) bool {
+	return strings.EqualFold(azure.ParseID(id).Group().Name(), drift.Text(i.cluster, "properties", "nodeResourceGroup"))
 }
 
 // version prefers the one that runs, since the one asked for may lack the patch number that Cluster API needs.
@@ -112,22 +103,10 @@ func declareLoadBalancer(spec, network drift.Document) {
 	}
 	for source, list := range map[string]string{"outboundIPs": "publicIPs", "outboundIPPrefixes": "publicIPPrefixes"} {
 		var ids []any
-		for _, address := range objectsAt(network, "loadBalancerProfile", source, list) {
+		for _, address := range drift.Objects(network, "loadBalancerProfile", source, list) {
 			ids = append(ids, address["id"])
 		}
 		declare(spec, "loadBalancerProfile."+source, ids, nil)
-	}
-}
-
-var hyphenated = regexp.MustCompile(`-.`)
-
-func declareAutoscaler(spec, profile drift.Document) {
-	for key, value := range profile {
-		// The rules have a default for exactly the settings that the spec has.
-		if usual := managedclusters.Rules["properties.autoScalerProfile."+key].Reset; usual != nil {
-			name := hyphenated.ReplaceAllStringFunc(key, func(pair string) string { return strings.ToUpper(pair[1:]) })
-			declare(spec, "autoscalerProfile."+name, value, usual)
-		}
 	}
 }
 
@@ -148,7 +127,6 @@ func declareEntra(spec, properties drift.Document) {
 			"managed": true, "enableAzureRBAC": drift.Get(profile, "enableAzureRBAC") == true,
 			"adminGroupObjectIDs": append([]any{}, listAt(profile, "adminGroupObjectIDs")...),
 		}
-		copyFields(spec, properties, field{spec: "disableLocalAccounts"})
 	}
 }
 
@@ -158,9 +136,8 @@ func (i *importer) declareIdentities(spec, properties drift.Document) {
 		return
 	}
 	spec["identity"] = drift.Document{"type": string(infrav1.ManagedIdentityUserAssigned), "userAssignedIdentityResourceID": ids[0]}
-	// The one that AKS makes lies in the node resource group.
 	kubelet := drift.Text(properties, "identityProfile", "kubeletidentity", "resourceId")
-	if !strings.EqualFold(azure.ParseID(kubelet).Group().Name(), drift.Text(properties, "nodeResourceGroup")) {
+	if !i.isMadeByAKS(kubelet) {
 		declare(spec, "kubeletUserAssignedIdentity", kubelet, nil)
 	}
 }
@@ -177,7 +154,7 @@ func (i *importer) declareTags(ctx context.Context) error {
 
 	others := []drift.Document{i.network}
 	for _, id := range i.groupIDs() {
-		group, err := i.read(ctx, id, groupsAPIVersion)
+		group, err := i.read(ctx, id, services.GroupAPIVersion)
 		if err != nil {
 			return err
 		}

@@ -19,6 +19,7 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
 	"github.com/capaks/cluster-api-provider-aks/azure/services"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/managedclusters"
 	"github.com/capaks/cluster-api-provider-aks/cmd/capaks/internal/plan"
 )
 
@@ -130,7 +131,7 @@ func (i *importer) readCluster(ctx context.Context) (err error) {
 	if why := unsettled(properties); why != "" {
 		return fmt.Errorf("%s is %s; import it once it runs and is at rest, when Azure shows its node counts", i.id.Short(), why)
 	}
-	for _, pool := range objectsAt(properties, "agentPoolProfiles") {
+	for _, pool := range managedclusters.Profiles(i.cluster) {
 		if why := cmp.Or(unsettled(pool), unservable(pool)); why != "" {
 			i.warn("the pool %s is left out, and so left alone, since it is %s", drift.Text(pool, "name"), why)
 		} else {
@@ -180,15 +181,6 @@ func (i *importer) chooseNames() {
 func objectAt(document drift.Document, path ...string) drift.Document {
 	object, _ := drift.Get(document, path...).(drift.Document)
 	return object
-}
-
-func objectsAt(document drift.Document, path ...string) (objects []drift.Document) {
-	for _, element := range listAt(document, path...) {
-		if object, ok := element.(drift.Document); ok {
-			objects = append(objects, object)
-		}
-	}
-	return objects
 }
 
 func listAt(document drift.Document, path ...string) []any {

@@ -64,7 +64,7 @@ func (i *importer) undescribable(ctx context.Context, id azure.ID) (why string, 
 
 // ranges returns the subnet's first IPv4 range, and that of the network's which holds it.
 func (i *importer) ranges() (network, subnet string) {
-	for _, candidate := range objectsAt(i.network, "properties", "subnets") {
+	for _, candidate := range drift.Objects(i.network, "properties", "subnets") {
 		if !strings.EqualFold(drift.Text(candidate, "name"), i.subnetID().Name()) {
 			continue
 		}
@@ -103,7 +103,8 @@ func (i *importer) declareNetwork() {
 
 func (i *importer) declareSubnets(spec, pool drift.Document) {
 	if i.network == nil {
-		copyFields(spec, pool, field{spec: "armProperties.properties.vnetSubnetID", arm: "vnetSubnetID"}, field{spec: "armProperties.properties.podSubnetID", arm: "podSubnetID"})
+		declare(spec, "armProperties.properties.vnetSubnetID", drift.Get(pool, "vnetSubnetID"), nil)
+		declare(spec, "armProperties.properties.podSubnetID", drift.Get(pool, "podSubnetID"), nil)
 		return
 	}
 	declare(spec, "subnetName", azure.ParseID(drift.Text(pool, "vnetSubnetID")).Name(), i.subnetID().Name())

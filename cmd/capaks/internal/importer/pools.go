@@ -11,6 +11,7 @@ import (
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/azure/fields"
 	"github.com/capaks/cluster-api-provider-aks/azure/services"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/agentpools"
 )
@@ -60,7 +61,7 @@ func poolSpec(pool drift.Document) (drift.Document, error) {
 	if err != nil {
 		return nil, err
 	}
-	copyFields(spec, pool, poolFields...)
+	copyFields(spec, drift.Document{"properties": pool}, fields.Pool)
 	declareSizes(spec, agentpools.ManualSizes(pool))
 	declare(spec, "nodeLabels", entries(objectAt(pool, "nodeLabels"), aksLabelPrefix), nil)
 	declare(spec, "additionalTags", entries(objectAt(pool, "tags"), aksTagPrefix, agentpools.ReplacementTag, services.PoolOwnerTag), nil)
