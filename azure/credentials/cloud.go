@@ -13,22 +13,23 @@ import (
 )
 
 const (
-	publicCloud       = "AzurePublicCloud"
-	usGovernmentCloud = "AzureUSGovernmentCloud"
-	chinaCloud        = "AzureChinaCloud"
-	germanCloud       = "AzureGermanCloud"
+	germanCloud = "AzureGermanCloud"
 
-	cloudChoices = publicCloud + ", " + usGovernmentCloud + " or " + chinaCloud
+	cloudChoices = infrav1.AzurePublicCloud + ", " + infrav1.AzureUSGovernmentCloud + " or " + infrav1.AzureChinaCloud
 )
 
 // cloudTypes maps userAssignedIdentityCredentialsCloudType to azureEnvironment.
-var cloudTypes = map[string]string{"public": publicCloud, "usgovernment": usGovernmentCloud, "china": chinaCloud}
+var cloudTypes = map[string]string{
+	"public":       infrav1.AzurePublicCloud,
+	"usgovernment": infrav1.AzureUSGovernmentCloud,
+	"china":        infrav1.AzureChinaCloud,
+}
 
 func (c *Cache) cloudFor(cp *infrav1.AzureManagedControlPlane, identity *infrav1.AzureClusterIdentity) (cloud.Configuration, error) {
 	if c.opts.CustomCloud != nil {
 		return *c.opts.CustomCloud, nil
 	}
-	name := cmp.Or(cp.Spec.AzureEnvironment, publicCloud)
+	name := cmp.Or(cp.Spec.AzureEnvironment, infrav1.AzurePublicCloud)
 	config, err := NamedCloud(name)
 	if err != nil {
 		return cloud.Configuration{}, err
@@ -45,15 +46,15 @@ func (c *Cache) cloudFor(cp *infrav1.AzureManagedControlPlane, identity *infrav1
 // NamedCloud returns the endpoints of a value of spec.azureEnvironment.
 func NamedCloud(name string) (cloud.Configuration, error) {
 	switch {
-	case strings.EqualFold(name, publicCloud):
+	case strings.EqualFold(name, infrav1.AzurePublicCloud):
 		return cloud.AzurePublic, nil
-	case strings.EqualFold(name, usGovernmentCloud):
+	case strings.EqualFold(name, infrav1.AzureUSGovernmentCloud):
 		return cloud.AzureGovernment, nil
-	case strings.EqualFold(name, chinaCloud):
+	case strings.EqualFold(name, infrav1.AzureChinaCloud):
 		return cloud.AzureChina, nil
 	case strings.EqualFold(name, germanCloud):
 		return cloud.Configuration{}, azure.Stalled(infrav1.InvalidSpecReason,
-			"spec.azureEnvironment is %s, which Microsoft has closed; create the cluster in a German region of %s", germanCloud, publicCloud)
+			"spec.azureEnvironment is %s, which Microsoft has closed; create the cluster in a German region of %s", germanCloud, infrav1.AzurePublicCloud)
 	default:
 		return cloud.Configuration{}, azure.Stalled(infrav1.InvalidSpecReason,
 			"spec.azureEnvironment %.100q is not a known cloud; use %s in a new control plane, since the field cannot be changed, or give the manager the endpoints with --azure-authority-host and --azure-resource-manager-endpoint",

@@ -26,8 +26,8 @@ type Kind int
 
 // The kinds of refusal.
 const (
-	// NoPath is a change that AKS does not make.
-	NoPath Kind = iota
+	// unsupported is a change that AKS does not make.
+	unsupported Kind = iota
 	// WayBack is one that would undo a one-way migration.
 	WayBack
 	// Unmet is a migration that lacks something that it needs.
@@ -37,7 +37,7 @@ const (
 )
 
 // IsFinal reports whether no other edit would make AKS take the value.
-func (k Kind) IsFinal() bool { return k == NoPath || k == WayBack }
+func (k Kind) IsFinal() bool { return k == unsupported || k == WayBack }
 
 // Refusal is a declared value that AKS would not take.
 type Refusal struct {
@@ -65,7 +65,7 @@ func Between(have, declared State) Plan {
 	var plan Plan
 	for g := range nodeAccess + 1 {
 		// Under API server VNet integration a cluster can turn private, and its DNS settings are then new, not migrated.
-		if g == apiServer && have[Private] != target[Private] {
+		if g == apiServer && have[privateCluster] != target[privateCluster] {
 			continue
 		}
 		steps, refusals := g.plan(have, target)
@@ -128,7 +128,7 @@ func (n need) refusal(m Migration, to string) Refusal {
 
 func noPath(now State, field Field, to string) Refusal {
 	from := now[field]
-	r := Refusal{Field: field, To: to, Kind: NoPath}
+	r := Refusal{Field: field, To: to, Kind: unsupported}
 	var others []string
 	for _, m := range table {
 		if m.Field != field {

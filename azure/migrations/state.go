@@ -20,11 +20,11 @@ type Field string
 
 // The settings that migrations change.
 const (
-	Plugin         Field = "networkPlugin"
+	plugin         Field = "networkPlugin"
 	PluginMode     Field = "networkPluginMode"
 	Policy         Field = "networkPolicy"
 	Dataplane      Field = "networkDataplane"
-	BalancerSKU    Field = "loadBalancerSKU"
+	balancerSKU    Field = "loadBalancerSKU"
 	OutboundType   Field = "outboundType"
 	PrivateDNSZone Field = "apiServerAccessProfile.privateDNSZone"
 	PublicFQDN     Field = "apiServerAccessProfile.enablePrivateClusterPublicFQDN"
@@ -37,7 +37,7 @@ const (
 
 // The facts that migrations depend on. Each is On or Off.
 const (
-	Private           Field = "apiServerAccessProfile.enablePrivateCluster"
+	privateCluster    Field = "apiServerAccessProfile.enablePrivateCluster"
 	AKSManagedNetwork Field = "aksManagedNetwork"
 	balancerAddresses Field = "balancerAddresses"
 	balancerTuning    Field = "balancerTuning"
@@ -84,11 +84,11 @@ func newSetting(field Field, g group, values ...string) setting {
 }
 
 var settings = []setting{
-	newSetting(Plugin, podNetwork, "azure", "kubenet", None),
+	newSetting(plugin, podNetwork, "azure", "kubenet", None),
 	newSetting(PluginMode, podNetwork, "", "overlay"),
 	newSetting(Policy, podNetwork, None, "azure", "calico", "cilium"),
 	newSetting(Dataplane, podNetwork, "azure", "cilium"),
-	newSetting(BalancerSKU, egress, "Standard", "Basic"),
+	newSetting(balancerSKU, egress, "Standard", "Basic"),
 	newSetting(OutboundType, egress, "loadBalancer", "managedNATGateway", "userAssignedNATGateway", "userDefinedRouting", None, "block"),
 	newSetting(PrivateDNSZone, apiServer, "", "System", "None"),
 	newSetting(PublicFQDN, apiServer, Off, On),
@@ -143,7 +143,7 @@ func Declared(body drift.Document) State {
 		}
 	}
 	if private := drift.Get(body, inProperties("apiServerAccessProfile.enablePrivateCluster")...); private != nil {
-		state[Private] = onIf(private == true)
+		state[privateCluster] = onIf(private == true)
 	}
 	if mode := drift.Text(body, inProperties("nodeProvisioningProfile.mode")...); mode != "" {
 		state[autoProvisioning] = onIf(strings.EqualFold(mode, "Auto"))
@@ -185,7 +185,7 @@ func (s State) Completed() State {
 	for _, each := range settings {
 		whole[each.field] = s.usual(each.field)
 	}
-	whole[Private] = Off
+	whole[privateCluster] = Off
 	for field, value := range s {
 		if value != "" {
 			whole[field] = value
@@ -199,9 +199,9 @@ func (s State) usual(field Field) string {
 	switch {
 	case field == Policy && s[Dataplane] == "cilium":
 		return "cilium"
-	case field == PrivateDNSZone && s[Private] == On:
+	case field == PrivateDNSZone && s[privateCluster] == On:
 		return "System"
-	case field == PublicFQDN && s[Private] == On:
+	case field == PublicFQDN && s[privateCluster] == On:
 		return On
 	}
 	return field.setting().values[0]

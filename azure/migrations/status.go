@@ -30,11 +30,11 @@ func FromStatus(status *infrav1.SettingsStatus) State {
 
 func members(s *infrav1.SettingsStatus) (texts map[Field]*string, flags map[Field]*bool) {
 	texts = map[Field]*string{
-		Plugin: &s.NetworkPlugin, PluginMode: &s.NetworkPluginMode, Policy: &s.NetworkPolicy, Dataplane: &s.NetworkDataplane,
-		BalancerSKU: &s.LoadBalancerSKU, OutboundType: &s.OutboundType, PrivateDNSZone: &s.PrivateDNSZone, SSHKey: &s.SSHKeyFingerprint,
+		plugin: &s.NetworkPlugin, PluginMode: &s.NetworkPluginMode, Policy: &s.NetworkPolicy, Dataplane: &s.NetworkDataplane,
+		balancerSKU: &s.LoadBalancerSKU, OutboundType: &s.OutboundType, PrivateDNSZone: &s.PrivateDNSZone, SSHKey: &s.SSHKeyFingerprint,
 	}
 	flags = map[Field]*bool{
-		Private: &s.PrivateCluster, PublicFQDN: &s.PrivateClusterPublicFQDN, Proxy: &s.HTTPProxy,
+		privateCluster: &s.PrivateCluster, PublicFQDN: &s.PrivateClusterPublicFQDN, Proxy: &s.HTTPProxy,
 		AKSManagedNetwork: &s.AKSManagedNetwork, podSubnets: &s.PodSubnets, windowsPools: &s.WindowsPools,
 		autoProvisioning: &s.NodeAutoProvisioning, imageCache: &s.ImageCache,
 	}

@@ -47,7 +47,7 @@ var (
 		{met: clusterHas(Policy, None, "calico"), remedy: uninstallFirst("azure")},
 	}
 	egressNeeds = []need{
-		{met: clusterHas(BalancerSKU, "Standard"), remedy: "it needs a Standard load balancer. Set loadBalancerSKU to Standard as well"},
+		{met: clusterHas(balancerSKU, "Standard"), remedy: "it needs a Standard load balancer. Set loadBalancerSKU to Standard as well"},
 		{met: clusterLacks(autoProvisioning), remedy: "it changes none under node auto-provisioning. Set nodeProvisioningProfile.mode to Manual first"},
 		{
 			met:    func(_, target State) bool { return target[OutboundType] != "block" || target[imageCache] == On },
@@ -79,7 +79,7 @@ var table = []Migration{
 		note: "NetworkPolicies are then no longer enforced",
 	},
 	{
-		Name: "move the cluster from kubenet to Azure CNI Overlay", Field: Plugin, from: []string{"kubenet"}, to: []string{"azure"},
+		Name: "move the cluster from kubenet to Azure CNI Overlay", Field: plugin, from: []string{"kubenet"}, to: []string{"azure"},
 		With: State{PluginMode: "overlay"}, OneWay: true, Reimages: true,
 		// Overlay is not taken for granted here: azure is the field's default, so a lost line would start the migration.
 		needs: append([]need{{
@@ -91,7 +91,7 @@ var table = []Migration{
 	{
 		Name: "move the cluster to Azure CNI Overlay", Field: PluginMode, from: []string{""}, to: []string{"overlay"}, OneWay: true, Reimages: true,
 		needs: append([]need{
-			{met: clusterHas(Plugin, "azure"), remedy: "overlay is a mode of networkPlugin azure. On kubenet, set networkPlugin to azure as well"},
+			{met: clusterHas(plugin, "azure"), remedy: "overlay is a mode of networkPlugin azure. On kubenet, set networkPlugin to azure as well"},
 			{met: clusterLacks(podSubnets), remedy: "a pool has a pod subnet. Make a new cluster in overlay mode"},
 		}, noPolicyEngine...),
 		note: "Pods move to the Cluster's spec.clusterNetwork.pods range, which must lie outside the virtual network",
@@ -100,7 +100,7 @@ var table = []Migration{
 		Name: "move the cluster to the Cilium dataplane", Field: Dataplane, from: []string{"azure"}, to: []string{"cilium"},
 		With: State{Policy: "cilium"}, OneWay: true, Reimages: true,
 		needs: []need{
-			{met: clusterHas(Plugin, "azure"), remedy: "Cilium needs networkPlugin azure. On kubenet, set networkPlugin to azure and networkPluginMode to overlay as well"},
+			{met: clusterHas(plugin, "azure"), remedy: "Cilium needs networkPlugin azure. On kubenet, set networkPlugin to azure and networkPluginMode to overlay as well"},
 			{met: clusterLacks(windowsPools), remedy: "Cilium does not run on Windows. Delete the Windows pools first"},
 			{met: targetHas(Policy, "cilium"), remedy: "Cilium replaces any other policy engine. Set networkPolicy to cilium as well"},
 		},
@@ -108,12 +108,12 @@ var table = []Migration{
 	},
 	{
 		Name: "install Azure Network Policy Manager", Field: Policy, from: []string{None}, to: []string{"azure"}, Reimages: true,
-		only: State{Plugin: "azure", Dataplane: "azure"},
+		only: State{plugin: "azure", Dataplane: "azure"},
 	},
 	{
 		Name: "install Calico", Field: Policy, from: []string{None}, to: []string{"calico"}, Reimages: true,
 		only:  State{Dataplane: "azure"},
-		needs: []need{{met: clusterHas(Plugin, "azure", "kubenet"), remedy: "it manages no policy engine for networkPlugin none. Install one with your own CNI"}},
+		needs: []need{{met: clusterHas(plugin, "azure", "kubenet"), remedy: "it manages no policy engine for networkPlugin none. Install one with your own CNI"}},
 	},
 	{
 		Name: "let Cilium enforce NetworkPolicies", Field: Policy, from: []string{None}, to: []string{"cilium"}, OneWay: true, Reimages: true,
@@ -121,7 +121,7 @@ var table = []Migration{
 	},
 
 	{
-		Name: "replace the Basic load balancer with a Standard one", Field: BalancerSKU, from: []string{"Basic"}, to: []string{"Standard"},
+		Name: "replace the Basic load balancer with a Standard one", Field: balancerSKU, from: []string{"Basic"}, to: []string{"Standard"},
 		OneWay: true, DropsConnections: true,
 	},
 	{
@@ -140,18 +140,18 @@ var table = []Migration{
 	},
 
 	{
-		Name: "publish the API server's public name", Field: PublicFQDN, to: []string{On}, only: State{Private: On},
+		Name: "publish the API server's public name", Field: PublicFQDN, to: []string{On}, only: State{privateCluster: On},
 		note: "The control plane's endpoint changes to that name",
 	},
 	{
-		Name: "stop using a private DNS zone", Field: PrivateDNSZone, to: []string{"None"}, OneWay: true, Reimages: true, only: State{Private: On},
+		Name: "stop using a private DNS zone", Field: PrivateDNSZone, to: []string{"None"}, OneWay: true, Reimages: true, only: State{privateCluster: On},
 		needs: []need{{
 			met:    targetHas(PublicFQDN, On),
 			remedy: "the nodes then need the API server's public name. Set enablePrivateClusterPublicFQDN to true as well",
 		}},
 	},
 	{
-		Name: "withdraw the API server's public name", Field: PublicFQDN, to: []string{Off}, DropsConnections: true, only: State{Private: On},
+		Name: "withdraw the API server's public name", Field: PublicFQDN, to: []string{Off}, DropsConnections: true, only: State{privateCluster: On},
 		needs: []need{{
 			met:    func(now, _ State) bool { return now[PrivateDNSZone] != "None" },
 			remedy: "with privateDNSZone None the API server has no other. Keep enablePrivateClusterPublicFQDN true",

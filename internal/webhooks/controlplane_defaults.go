@@ -13,6 +13,7 @@ import (
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure/fields"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/managedclusters"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 	overlaySubnetCIDR  = "10.224.0.0/16"
 
 	// generatedKeyComment ends a key that we made, which tells it from one that a user supplied.
-	generatedKeyComment = " generated-by-capaks\n"
+	generatedKeyComment = " " + managedclusters.GeneratedKeyComment + "\n"
 )
 
 // defaultControlPlane leaves open what depends on a name or a cluster label that the object has yet to get.

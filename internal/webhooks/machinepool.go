@@ -14,12 +14,10 @@ import (
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure/asopatch"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/agentpools"
 )
 
-const (
-	reservedLabelPrefix = "kubernetes.azure.com"
-	allowedSubnetName   = "2 to 80 letters, digits, dots, underscores or hyphens, with a letter or digit at each end"
-)
+const allowedSubnetName = "2 to 80 letters, digits, dots, underscores or hyphens, with a letter or digit at each end"
 
 var (
 	subnetNamePattern   = regexp.MustCompile(`^[a-zA-Z0-9][-\w.]{0,78}[a-zA-Z0-9]$`)
@@ -81,8 +79,8 @@ func poolTemplateRules() rules[*infrav1.AzureManagedMachinePoolTemplate] {
 func checkPoolClass(path *field.Path, spec *infrav1.AzureManagedMachinePoolClassSpec) field.ErrorList {
 	var f faults
 	for _, key := range slices.Sorted(maps.Keys(spec.NodeLabels)) {
-		if strings.HasPrefix(key, reservedLabelPrefix) {
-			f.invalid(path.Child("nodeLabels"), key, "a key must not start with %s, which AKS reserves", reservedLabelPrefix)
+		if strings.HasPrefix(key, agentpools.AKSLabelPrefix) {
+			f.invalid(path.Child("nodeLabels"), key, "a key must not start with %s, which AKS reserves", agentpools.AKSLabelPrefix)
 		}
 	}
 	f.patches(path.Child("asoManagedClustersAgentPoolPatches"), spec.ASOManagedClustersAgentPoolPatches, asopatch.ValidatePool)

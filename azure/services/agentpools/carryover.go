@@ -14,6 +14,12 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/versions"
 )
 
+// AKSTagPrefix starts the tags that AKS sets itself, and AKSLabelPrefix the node labels and taints that it reserves.
+const (
+	AKSTagPrefix   = "aks-managed-"
+	AKSLabelPrefix = "kubernetes.azure.com"
+)
+
 // predecessor is the pool that another is made to replace. It is read from Azure on each pass, so a restart loses nothing.
 type predecessor struct {
 	properties drift.Document
@@ -77,7 +83,7 @@ func (p predecessor) settings(rules drift.Rules, desired drift.Document) drift.D
 
 	tags, _ := settings["tags"].(drift.Document)
 	maps.DeleteFunc(tags, func(key string, _ any) bool {
-		return services.IsReservedTag(key) || strings.HasPrefix(strings.ToLower(key), "aks-managed-")
+		return services.IsReservedTag(key) || strings.HasPrefix(strings.ToLower(key), AKSTagPrefix)
 	})
 	labels, _ := settings["nodeLabels"].(drift.Document)
 	maps.DeleteFunc(labels, func(key string, _ any) bool { return isSetByAKS(key) })
@@ -87,7 +93,7 @@ func (p predecessor) settings(rules drift.Rules, desired drift.Document) drift.D
 
 // isSetByAKS reports whether a label or taint is of the kind that AKS adds by itself, and refuses from others.
 func isSetByAKS(key string) bool {
-	return strings.HasPrefix(key, "kubernetes.azure.com/") || strings.HasPrefix(key, "kubernetes.io/")
+	return strings.HasPrefix(key, AKSLabelPrefix+"/") || strings.HasPrefix(key, "kubernetes.io/")
 }
 
 // dropContradictions takes out of carried what Azure would refuse in the pool next. It leaves in whatever protects

@@ -2,7 +2,6 @@ package managedclusters
 
 import (
 	"slices"
-	"strings"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure"
@@ -62,15 +61,6 @@ func automaticTier(desired, existing drift.Document) any {
 		return drift.Get(existing, "sku", "tier")
 	}
 	return string(infrav1.SKUTierStandard)
-}
-
-// hasOwnSSHKey reports whether a body has a key that admission did not make up.
-func hasOwnSSHKey(body drift.Document) bool {
-	keys, _ := drift.Get(body, "properties", "linuxProfile", "ssh", "publicKeys").([]any)
-	return slices.ContainsFunc(keys, func(key any) bool {
-		object, _ := key.(drift.Document)
-		return !strings.HasSuffix(strings.TrimSpace(drift.Text(object, "keyData")), generatedKeyComment)
-	})
 }
 
 // chooseSystemNodes reports whether an Automatic cluster starts with no pool, on system nodes that AKS runs, and

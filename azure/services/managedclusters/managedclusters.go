@@ -35,27 +35,21 @@ func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster, po
 	leaveOutOwnedTagIfAdopted(cluster, current, record, s.Desired)
 	fitToExisting(cluster, s.Desired, current)
 	leaveOutDefaultIdentity(s.Desired, s.Initial)
-	s.Verify = verifier(cluster, s.Desired, s.Initial)
+	key := findKeyChange(record, s.Desired, s.Initial, current.Document)
+	key.addTo(s.Desired, s.Initial, current.Document)
+	migrator := newMigrator(record, s.Desired, current.Document)
+	s.Rules = migrator.rules(s.Rules, s.Desired, current.Document)
+
+	h := hooks{client: c, cluster: cluster, pools: pools, desired: s.Desired, initial: s.Initial, key: key, migrator: migrator}
 	s.Defer = func(existing *acs.ManagedCluster, difference drift.Difference) error {
-		if difference.IsUpgrade() {
-			return checkUpgrade(ctx, c, cluster, existing, drift.Text(s.Desired, "properties", "kubernetesVersion"))
-		}
-		return nil
+		return h.holdBack(ctx, existing, difference)
 	}
-	s.Prepare = func(ctx context.Context, existing async.Result[acs.ManagedCluster], body drift.Document, freshness azure.Freshness) error {
-		if existing.Absent {
-			return prepareCreate(ctx, body, pools, freshness)
-		}
-		if err := prepareUpdate(Observed{existing}, s.Desired, body); err != nil {
-			return err
-		}
-		return prepareVersion(ctx, c, cluster, Observed{existing}, body)
-	}
-	addMigrations(&s, record, current.Document)
+	s.Prepare, s.Verify, s.Amend = h.prepare, h.verify, h.amendRecord
 
 	result, err := async.CreateResource(ctx, c, s)
 	observed := Observed{result}
-	return observed, errors.Join(err, adviseOnSupport(ctx, c, cluster, observed, err), checkUpgradeNotTakenBack(observed, cluster.ControlPlane.Spec.Version))
+	advice := adviseOnSupport(ctx, c, cluster, observed, err)
+	return observed, errors.Join(err, advice, checkUpgradeNotTakenBack(observed, cluster.ControlPlane.Spec.Version))
 }
 
 // Get returns the cluster as Azure has it. It returns an error for one that is not this Cluster's.

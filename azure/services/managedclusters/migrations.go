@@ -1,8 +1,6 @@
 package managedclusters
 
 import (
-	"context"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -24,36 +22,12 @@ const zoneField = "properties.apiServerAccessProfile.privateDNSZone"
 // migrator keeps a cluster's updates to the paths that AKS has, whether a value comes from a field, a patch or armProperties.
 type migrator struct {
 	declared migrations.State
-	// zoneHeld is what holdsZone says.
+	// zoneHeld is set if the private DNS zone must not be migrated. See holdsZone.
 	zoneHeld bool
 }
 
-// addMigrations extends the spec of a cluster, which must be complete otherwise.
-func addMigrations(s *async.Spec[acs.ManagedCluster], stored async.Record, existing drift.Document) {
-	noteKey := declareChangedKey(s, stored, existing)
-	m := migrator{migrations.Declared(s.Desired), holdsZone(stored, s.Desired, existing)}
-	s.Rules = m.rules(s.Rules, s.Desired, existing)
-
-	deferOther, prepareOther, verifyOther := s.Defer, s.Prepare, s.Verify
-	s.Defer = func(existing *acs.ManagedCluster, difference drift.Difference) error {
-		if field, ok := migrations.FieldOf(difference); ok {
-			return m.holdBack(existing, field, difference)
-		}
-		return deferOther(existing, difference)
-	}
-	s.Prepare = func(ctx context.Context, existing async.Result[acs.ManagedCluster], body drift.Document, freshness azure.Freshness) error {
-		if !existing.Absent {
-			m.complete(migrations.Observed(existing.Document), body)
-		}
-		return prepareOther(ctx, existing, body, freshness)
-	}
-	s.Verify = func(existing async.Result[acs.ManagedCluster]) error {
-		return errors.Join(verifyOther(existing), checkProxyOn(s.Desired, existing.Document))
-	}
-	s.Amend = func(record *async.Record, seen async.Result[acs.ManagedCluster]) {
-		noteKey(record, seen)
-		m.noteHeldZone(record)
-	}
+func newMigrator(stored async.Record, desired, existing drift.Document) migrator {
+	return migrator{declared: migrations.Declared(desired), zoneHeld: holdsZone(stored, desired, existing)}
 }
 
 func (m migrator) plan(have migrations.State) migrations.Plan {

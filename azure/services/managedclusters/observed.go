@@ -119,3 +119,11 @@ func poolsOf(cluster *acs.ManagedCluster) []*acs.ManagedClusterAgentPoolProfile 
 	}
 	return pools
 }
+
+// SKUName says which kind of cluster Azure has. Older API versions have other names for Base.
+func (o Observed) SKUName() infrav1.SKUName {
+	if isAutomatic(o.Document) {
+		return infrav1.SKUNameAutomatic
+	}
+	return infrav1.SKUNameBase
+}

@@ -6,6 +6,7 @@ import (
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
 	"github.com/capaks/cluster-api-provider-aks/azure/services"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/overrides"
 )
 
 // Refusal is a reason for which AKS would not create a cluster.
@@ -17,7 +18,7 @@ type Refusal struct {
 // Refusals says why AKS would not create a cluster. It goes by the request, so that a value counts alike in a typed
 // field, a patch and armProperties. It reads no Secret, and is silent about a spec that makes no request.
 func Refusals(cluster services.Cluster) []Refusal {
-	cluster.Values = unreadValues{}
+	cluster.Values = overrides.Placeholders{}
 	desired, initial, err := bodies(cluster)
 	if err != nil {
 		return nil
@@ -31,12 +32,6 @@ func Refusals(cluster services.Cluster) []Refusal {
 	}
 	return refusals
 }
-
-// unreadValues stands in for Secrets and ConfigMaps, on which no rule depends.
-type unreadValues struct{}
-
-func (unreadValues) Secret(_, _ string) (string, error)    { return "unread", nil }
-func (unreadValues) ConfigMap(_, _ string) (string, error) { return "unread", nil }
 
 type creationRule struct {
 	broken     bool

@@ -18,8 +18,8 @@ import (
 // spec.sshPublicKey is sent at creation, and again only when it changes. A cluster may have another key for good reasons:
 // it was adopted, CAPZ generated the spec's key, or someone replaced a leaked one in Azure. Such a difference is reported.
 
-// generatedKeyComment ends the throwaway key that admission puts in place of an empty one.
-const generatedKeyComment = "generated-by-capaks"
+// GeneratedKeyComment ends the throwaway key that admission puts in place of an empty one.
+const GeneratedKeyComment = "generated-by-capaks"
 
 func keysOf(body drift.Document) (lines []string) {
 	keys, _ := drift.Get(body, migrations.SSHKey.Path()...).([]any)
@@ -30,41 +30,69 @@ func keysOf(body drift.Document) (lines []string) {
 	return lines
 }
 
+// hasOwnSSHKey reports whether a body has a key that admission did not generate.
+func hasOwnSSHKey(body drift.Document) bool {
+	return slices.ContainsFunc(keysOf(body), func(line string) bool { return !strings.HasSuffix(line, GeneratedKeyComment) })
+}
+
 // chosenKey returns the line that a user has declared, if any.
 func chosenKey(whole drift.Document) string {
 	keys := keysOf(whole)
-	if len(keys) == 0 || strings.HasSuffix(keys[0], generatedKeyComment) {
+	if len(keys) == 0 || strings.HasSuffix(keys[0], GeneratedKeyComment) {
 		return ""
 	}
 	return keys[0]
 }
 
-// declareChangedKey adds the key to what is desired from when it changes in the spec until Azure has it.
-// It returns what keeps the record up to date.
-func declareChangedKey(s *async.Spec[acs.ManagedCluster], stored async.Record, existing drift.Document) func(*async.Record, async.Result[acs.ManagedCluster]) {
-	key, path := chosenKey(s.Initial), migrations.SSHKey.Path()
-	digest := fmt.Sprintf("%.12x", sha256.Sum256([]byte(key)))
-	lacksKey := func(body drift.Document) bool { return key != "" && !slices.Contains(keysOf(body), key) }
+// keyChange follows spec.sshPublicKey from when it changes until Azure has the new key.
+type keyChange struct {
+	// key is the line that the user has declared, if any, and digest is how the record holds it.
+	key, digest string
+	// changed is set if the record has another key, and pending if the cluster also lacks the new one.
+	changed, pending bool
+	// recordedFields are the fields that were on record before this reconcile.
+	recordedFields []string
+}
+
+func findKeyChange(stored async.Record, desired, initial, existing drift.Document) keyChange {
+	k := keyChange{key: chosenKey(initial), recordedFields: stored.Fields}
+	k.digest = fmt.Sprintf("%.12x", sha256.Sum256([]byte(k.key)))
 	// A key in a patch or in armProperties wins, and is declared like any other value.
-	changed := stored.SSHKey != "" && stored.SSHKey != digest && drift.Get(s.Desired, path...) == nil
-	added := changed && existing != nil && lacksKey(existing)
-	if added {
-		drift.Set(s.Desired, drift.Get(s.Initial, path...), path...)
-		// Azure takes no key without a user, and never another user than the one that it has.
-		if user := []string{"properties", "linuxProfile", "adminUsername"}; drift.Get(existing, user...) == nil && drift.Get(s.Desired, user...) == nil {
-			drift.Set(s.Desired, drift.Get(s.Initial, user...), user...)
-		}
+	overridden := drift.Get(desired, migrations.SSHKey.Path()...) != nil
+	k.changed = stored.SSHKey != "" && stored.SSHKey != k.digest && !overridden
+	k.pending = k.changed && existing != nil && k.isMissingFrom(existing)
+	return k
+}
+
+func (k keyChange) isMissingFrom(body drift.Document) bool {
+	return k.key != "" && !slices.Contains(keysOf(body), k.key)
+}
+
+// addTo copies a pending key into the desired body, so that the next update carries it.
+func (k keyChange) addTo(desired, initial, existing drift.Document) {
+	if !k.pending {
+		return
 	}
-	return func(record *async.Record, seen async.Result[acs.ManagedCluster]) {
-		if added {
-			// On record, these would count as dropped from the spec once they have arrived.
-			record.Fields = slices.DeleteFunc(record.Fields, func(pointer string) bool {
-				return strings.HasPrefix(pointer, "/properties/linuxProfile/") && !slices.Contains(stored.Fields, pointer)
-			})
-		}
-		if arrived := seen.State == azure.Succeeded && !lacksKey(seen.Document); !changed || arrived || seen.Absent {
-			record.SSHKey = digest
-		}
+	keys := migrations.SSHKey.Path()
+	drift.Set(desired, drift.Get(initial, keys...), keys...)
+	// Azure refuses a key without a user, and refuses to change the user that it has.
+	user := []string{"properties", "linuxProfile", "adminUsername"}
+	if drift.Get(existing, user...) == nil && drift.Get(desired, user...) == nil {
+		drift.Set(desired, drift.Get(initial, user...), user...)
+	}
+}
+
+// amendRecord stores the key's digest, unless a changed key has yet to reach Azure.
+func (k keyChange) amendRecord(record *async.Record, existing async.Result[acs.ManagedCluster]) {
+	if k.pending {
+		// If the fields from addTo were recorded, they would count as removed from the spec once Azure has them.
+		record.Fields = slices.DeleteFunc(record.Fields, func(pointer string) bool {
+			return strings.HasPrefix(pointer, "/properties/linuxProfile/") && !slices.Contains(k.recordedFields, pointer)
+		})
+	}
+	arrived := existing.State == azure.Succeeded && !k.isMissingFrom(existing.Document)
+	if !k.changed || arrived || existing.Absent {
+		record.SSHKey = k.digest
 	}
 }
 

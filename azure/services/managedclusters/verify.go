@@ -1,10 +1,7 @@
 package managedclusters
 
 import (
-	"errors"
 	"strings"
-
-	acs "github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v9"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure"
@@ -14,14 +11,6 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
 	"github.com/capaks/cluster-api-provider-aks/azure/versions"
 )
-
-// verifier returns the check for declared values that no update carries.
-func verifier(cluster services.Cluster, desired, initial drift.Document) func(async.Result[acs.ManagedCluster]) error {
-	return func(result async.Result[acs.ManagedCluster]) error {
-		existing, whole := Observed{result}, drift.Merge(initial, desired)
-		return errors.Join(checkNotAhead(existing, desired), checkNames(cluster, existing, whole), checkSSHKey(existing, whole), checkRanges(cluster, existing))
-	}
-}
 
 // checkNotAhead reports an upgrade that neither the spec nor a channel has asked for.
 func checkNotAhead(existing Observed, desired drift.Document) error {

@@ -24,9 +24,9 @@ type Misfit struct {
 func (b Body) Misfits(path *field.Path, version string, patches []string, spec infrav1.ARMOverrides) []Misfit {
 	patched, alone := drift.Document{}, make([]drift.Document, len(patches))
 	for i := range patches {
-		if next, err := b.ApplyPatches(patched, patches[i:i+1], standIns{}); err == nil {
+		if next, err := b.ApplyPatches(patched, patches[i:i+1], Placeholders{}); err == nil {
 			patched = next
-			alone[i], _ = b.ApplyPatches(nil, patches[i:i+1], standIns{}) // It has just been applied without an error.
+			alone[i], _ = b.ApplyPatches(nil, patches[i:i+1], Placeholders{}) // It has just been applied without an error.
 		}
 	}
 	overlay, reported := b.read(path, spec)
@@ -59,8 +59,11 @@ func (b Body) Misfits(path *field.Path, version string, patches []string, spec i
 	return misfits
 }
 
-// standIns has some text for every Secret and ConfigMap.
-type standIns struct{}
+// Placeholders stands in for all Secrets and ConfigMaps, in checks that do not depend on their content.
+type Placeholders struct{}
 
-func (standIns) Secret(_, _ string) (string, error)    { return "unread", nil }
-func (standIns) ConfigMap(_, _ string) (string, error) { return "unread", nil }
+// Secret implements asopatch.Values.
+func (Placeholders) Secret(_, _ string) (string, error) { return "unread", nil }
+
+// ConfigMap implements asopatch.Values.
+func (Placeholders) ConfigMap(_, _ string) (string, error) { return "unread", nil }

@@ -16,10 +16,8 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
 	"github.com/capaks/cluster-api-provider-aks/azure/fields"
 	"github.com/capaks/cluster-api-provider-aks/azure/services"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/agentpools"
 )
-
-// aksTagPrefix starts the tags that AKS sets itself.
-const aksTagPrefix = "aks-managed-"
 
 func (i *importer) write(ctx context.Context) error {
 	cluster := drift.Document{
@@ -148,7 +146,7 @@ func (i *importer) declareTags(ctx context.Context) error {
 		Cluster:      &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: cmp.Or(i.Namespace, metav1.NamespaceDefault), Name: i.ClusterName}},
 		ControlPlane: &infrav1.AzureManagedControlPlane{},
 	}
-	tags := entries(objectAt(i.cluster, "tags"), aksTagPrefix, services.ClaimTag, "sigs.k8s.io_cluster-api-provider-azure_cluster_")
+	tags := entries(objectAt(i.cluster, "tags"), agentpools.AKSTagPrefix, services.ClaimTag, "sigs.k8s.io_cluster-api-provider-azure_cluster_")
 	ours := drift.Object(target.Tags(i.Name))
 	maps.DeleteFunc(tags, func(key string, value any) bool { return drift.Get(ours, key) == value })
 

@@ -16,9 +16,6 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/services/agentpools"
 )
 
-// aksLabelPrefix starts the labels and taints that AKS sets itself.
-const aksLabelPrefix = "kubernetes.azure.com"
-
 // taintForm is how the controller writes a taint. One without "=" would be written again, and so is left alone.
 var taintForm = regexp.MustCompile(`^([^=:]+)=([^=:]*):(\w+)$`)
 
@@ -63,14 +60,14 @@ func poolSpec(pool drift.Document) (drift.Document, error) {
 	}
 	copyFields(spec, drift.Document{"properties": pool}, fields.Pool)
 	declareSizes(spec, agentpools.ManualSizes(pool))
-	declare(spec, "nodeLabels", entries(objectAt(pool, "nodeLabels"), aksLabelPrefix), nil)
-	declare(spec, "additionalTags", entries(objectAt(pool, "tags"), aksTagPrefix, agentpools.ReplacementTag, services.PoolOwnerTag), nil)
+	declare(spec, "nodeLabels", entries(objectAt(pool, "nodeLabels"), agentpools.AKSLabelPrefix), nil)
+	declare(spec, "additionalTags", entries(objectAt(pool, "tags"), agentpools.AKSTagPrefix, agentpools.ReplacementTag, services.PoolOwnerTag), nil)
 	if price := number(pool, "spotMaxPrice"); price > 0 {
 		spec["spotMaxPrice"] = strconv.FormatFloat(price, 'f', -1, 64)
 	}
 	var taints []any
 	for _, taint := range listAt(pool, "nodeTaints") {
-		if parts := taintForm.FindStringSubmatch(fmt.Sprint(taint)); parts != nil && !strings.HasPrefix(parts[1], aksLabelPrefix) {
+		if parts := taintForm.FindStringSubmatch(fmt.Sprint(taint)); parts != nil && !strings.HasPrefix(parts[1], agentpools.AKSLabelPrefix) {
 			taints = append(taints, drift.Document{"key": parts[1], "value": parts[2], "effect": parts[3]})
 		}
 	}
