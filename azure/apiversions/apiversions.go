@@ -9,7 +9,7 @@ import (
 	"sync"
 )
 
-// The versions that a spec without an armAPIVersion gets.
+// A spec without an armAPIVersion gets one of these versions.
 const (
 	// Stable is the default, and the version of the SDK's models.
 	Stable = "2026-01-01"
@@ -20,7 +20,7 @@ const (
 // Type is the JSON type of a field.
 type Type string
 
-// The types.
+// These are the types that a field can have.
 const (
 	String  Type = "string"
 	Boolean Type = "boolean"
@@ -40,7 +40,7 @@ type Field struct {
 	Members map[string]*Field
 	Element *Field
 
-	// marks has one for each known version, as in fields.tsv.
+	// marks has one character for each known version, as in fields.tsv.
 	marks string
 	// elsewhere is a version that has the field, if none of the known ones does.
 	elsewhere string
@@ -63,11 +63,12 @@ var (
 type table struct {
 	// versions are those whose fields are all known, oldest first.
 	versions []string
-	// fields are by path.
+	// fields holds each field by its dotted path.
 	fields map[string]*Field
 }
 
-// loaded reads files that are compiled in, so it panics only on a fault that any test of this package shows.
+// loaded parses the tables once. They are compiled in, so it can panic only on a mistake that every test of this
+// package shows.
 var loaded = sync.OnceValue(func() table {
 	generated := rows(generatedRows)
 	t := table{versions: generated[0][1:], fields: map[string]*Field{}}
@@ -127,7 +128,7 @@ func (f *Field) AlwaysReadOnly() bool {
 	return strings.Trim(f.marks, string(absentMark)+string(readOnlyMark)) == "" && f.elsewhere == ""
 }
 
-// child ignores letter case, as ARM does. It returns nil for a name that no version has.
+// child returns the member with a name, or nil if no version has it. It ignores letter case, as ARM does.
 func (f *Field) child(key string) *Field {
 	if f.Element != nil {
 		return f.Element
@@ -148,8 +149,8 @@ func (f *Field) retired() bool {
 	return f.marks[len(f.marks)-1] == absentMark && f.elsewhere < newest()
 }
 
-// mayBeIn reports whether a version has the field. One that is not known gets the benefit of the doubt,
-// unless it came after the field was dropped.
+// mayBeIn reports whether a version has the field. An unknown version is assumed to have it, unless the field was
+// dropped before that version.
 func (f *Field) mayBeIn(version string) bool {
 	if i := slices.Index(loaded().versions, version); i >= 0 {
 		return f.marks[i] != absentMark

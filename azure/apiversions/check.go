@@ -9,9 +9,9 @@ import (
 	"sync"
 )
 
-// Fault is a field of a body that Azure would refuse. It quotes no value, since that may be a secret.
+// Violation is a field of a body that Azure would refuse. It quotes no value, since that may be a secret.
 type Fault struct {
-	// Path names the field for people.
+	// Path names the field in messages.
 	Path string
 	// Keys lead to the field or, if it is InList, to the outermost list around it.
 	Keys   []string
@@ -20,7 +20,7 @@ type Fault struct {
 	Zero bool
 	// Blank is set if that is also known to be Azure's default, so that to leave it out loses nothing.
 	Blank bool
-	// Doubtful is set where the version is not known, so that Azure may take the field after all.
+	// Uncertain is set if the version is not known, so that Azure may accept the field after all.
 	Doubtful        bool
 	Problem, Remedy string
 
@@ -63,14 +63,15 @@ func (f *Field) Check(version string, body map[string]any) []Fault {
 	return faults
 }
 
-// isFirstMissingFrom is false for what lies in a missing field, unless the remedy for that would not mend it too.
+// isFirstMissingFrom reports whether a version lacks the value's field, and the value needs a violation of its own. A
+// value inside a missing field needs none if the remedy for that field covers it too.
 func (v *value) isFirstMissingFrom(version string) bool {
 	above := v.parent.field
 	return !v.field.mayBeIn(version) && (above.mayBeIn(version) || v.field.retired() && !above.retired())
 }
 
 // rank orders the versions that a remedy may name. Those that lack the fewest of the values come first, so that one
-// change mends all faults; among equals, the oldest stable one does.
+// change fixes all violations. Among equals, the oldest stable version comes first.
 func rank(values []*value) []string {
 	versions := append(slices.Clone(loaded().versions), Preview)
 	lacking := map[string]int{}
@@ -99,7 +100,8 @@ func explainUnheardOf(v *value, version string) (problem, remedy string) {
 	problem, remedy = "neither AKS API version "+version+" nor any other known one has this field",
 		"correct or remove it, or set armAPIVersion to a version after "+newest()+" that has it"
 	if !Known(version) {
-		problem, remedy = "no known AKS API version has this field, and the fields of "+version+" are not known", "check it against Azure's REST reference"
+		problem, remedy = "no known AKS API version has this "+
+			"field, and the fields of "+version+" are not known", "check it against Azure's REST reference"
 	}
 	members := maps.Clone(v.parent.field.Members)
 	maps.DeleteFunc(members, func(_ string, member *Field) bool { return member.AlwaysReadOnly() })

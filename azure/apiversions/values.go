@@ -39,7 +39,7 @@ func (v *value) flatten(all []*value) []*value {
 	return all
 }
 
-// typeOf returns "" for null, which fits any field.
+// typeOf returns the type of a value, or "" for null, which fits any field.
 func typeOf(content any) Type {
 	switch content := content.(type) {
 	case string:
@@ -67,7 +67,7 @@ func (v *value) hasRightType() bool {
 
 var plainName = regexp.MustCompile(`^[\w-]{1,64}$`)
 
-// path names the value for people.
+// path names the value in messages.
 func (v *value) path() string {
 	switch {
 	case v.parent == nil:
@@ -81,7 +81,7 @@ func (v *value) path() string {
 	}
 }
 
-// keys leads to the value, or to the outermost list that it lies in.
+// keys returns the path of the value, or of the outermost list that it lies in.
 func (v *value) keys() (keys []string, inList bool) {
 	if v.parent == nil {
 		return nil, false

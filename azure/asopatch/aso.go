@@ -23,9 +23,11 @@ var cluster = target{
 	topLevel: clusterTopLevel,
 	object: sync.OnceValue(func() *node {
 		spec := asoSpec(armSchema(apiversions.Cluster()), clusterTopLevel)
-		spec.refuse("pools are not set through the cluster; use an AzureManagedMachinePool and its asoManagedClustersAgentPoolPatches", "agentPoolProfiles")
+		spec.refuse("pools are not set through the cluster; use an AzureManagedMachinePool and its asoManagedClustersAgentPoolPatches",
+			"agentPoolProfiles")
 		spec.refuse("a patch cannot rename the cluster; remove this field and give the AzureManagedControlPlane that name", "azureName")
-		spec.refuse("a patch cannot move the cluster; remove this field and set the AzureManagedControlPlane's spec.resourceGroupName", "owner")
+		spec.refuse("a patch cannot move the cluster; remove this field and set the AzureManagedControlPlane's spec.resourceGroupName",
+			"owner")
 		spec.refuse(readOnly, "eTag", "status")
 		// Before 2025-08-01, ASO took this ID as a plain string, and such patches are in force on live clusters.
 		*spec.at("apiServerAccessProfile.subnetId") = node{kind: kindString, armName: "subnetId"}
@@ -83,7 +85,8 @@ func asoSpec(body *node, topLevel []string) *node {
 	}
 	spec.rename()
 	spec.refuse("ASO's shape has no properties level; put its fields directly under spec", "properties")
-	spec.refuse("only ASO acts on this field, and ASO is not used; remove it (the kubeconfig Secrets and the OIDC issuer's ConfigMap are written without it)", "operatorSpec")
+	spec.refuse("only ASO acts on this field, and ASO is not used; "+
+		"remove it (the kubeconfig Secrets and the OIDC issuer's ConfigMap are written without it)", "operatorSpec")
 	return spec
 }
 
@@ -91,7 +94,8 @@ func asoObject(spec *node) *node {
 	spec.armName = "spec"
 	object := &node{kind: kindObject, fields: map[string]*node{"spec": spec}}
 	object.refuse("there is no ASO object to carry this field, and only spec reaches Azure; remove it", "metadata", "status")
-	object.refuse("a patch cannot choose the kind or API version; remove this field (enablePreviewFeatures selects the preview API)", "apiVersion", "kind")
+	object.refuse("a patch cannot choose the kind or API version; remove this field (enablePreviewFeatures selects the preview API)",
+		"apiVersion", "kind")
 	return object
 }
 
@@ -125,7 +129,8 @@ func (n *node) rename() {
 	}
 }
 
-// at follows a dotted path, passing through the lists and maps on the way. It adds the last field if that is missing.
+// at returns the node at a dotted path, and steps through the lists and maps on the way. It adds the last field if that
+// is missing.
 func (n *node) at(path string) *node {
 	for name := range strings.SplitSeq(path, ".") {
 		if n.elem != nil {

@@ -39,13 +39,13 @@ func ApplyCluster(body map[string]any, patches []string, values Values) (map[str
 	return cluster.apply("asoManagedClusterPatches", body, patches, values)
 }
 
-// ApplyPool is ApplyCluster for an agent pool, whose body has properties alone.
+// ApplyPool is like ApplyCluster for an agent pool, whose body has only properties.
 func ApplyPool(body map[string]any, patches []string, values Values) (map[string]any, error) {
 	return pool.apply("asoManagedClustersAgentPoolPatches", body, patches, values)
 }
 
-// NodeResourceGroup returns the node resource group that is left of name once the cluster's patches are applied.
-// It is empty if they remove it. Patches that cannot be translated are passed over, since they never reach Azure.
+// NodeResourceGroup returns the node resource group after the cluster's patches are applied to name. It is empty if
+// they remove it. Patches that cannot be translated are skipped, since they never reach Azure.
 func NodeResourceGroup(name string, patches []string) string {
 	for _, patch := range patches {
 		body, _ := cluster.translate(patch, blankValues{})

@@ -32,7 +32,8 @@ func (p path) child(name string) path {
 
 func (p path) index(i int) path { return path(fmt.Sprintf("%s[%d]", p, i)) }
 
-// errorf reports a fault at p. Callers never pass it a value from the patch, which could be a misplaced password.
+// errorf returns an error about the value at p. Callers never pass it a value from the patch, which could be a
+// misplaced password.
 func (p path) errorf(format string, args ...any) error {
 	if p == "" {
 		p = "the patch"
@@ -66,7 +67,8 @@ func (p path) unknownField(name string, object *node) error {
 		return p.child(name).errorf(`a patch is written against the whole ASO object; put its fields under spec, as in {"spec": {...}}`)
 	}
 	remedy := "correct or remove it"
-	allowed := slices.DeleteFunc(slices.Collect(maps.Keys(object.fields)), func(known string) bool { return object.fields[known].kind == kindRefused })
+	isRefused := func(known string) bool { return object.fields[known].kind == kindRefused }
+	allowed := slices.DeleteFunc(slices.Collect(maps.Keys(object.fields)), isRefused)
 	if nearest := apiversions.Nearest(name, allowed); nearest != "" {
 		remedy = "did you mean " + nearest + "?"
 	}

@@ -21,7 +21,8 @@ const (
 
 var (
 	errTooLarge = fmt.Errorf("the patch is larger than %d KiB; shorten it or split it into several", maxBytes>>10)
-	errTooDeep  = fmt.Errorf("the patch is nested more than %d levels deep, which no AKS field is; check its brackets and indentation", maxDepth)
+	errTooDeep  = fmt.Errorf("the patch is nested more than %d levels deep, which no AKS field is; check its brackets and indentation",
+		maxDepth)
 )
 
 // parse reads a JSON or YAML patch into maps, lists, strings, booleans, int64 and float64. An empty patch is nil.
@@ -112,7 +113,8 @@ func (r *yamlReader) value(n *yaml.Node, at path, level int) (any, error) {
 	if n.Kind == yaml.AliasNode {
 		n = n.Alias
 	}
-	if r.budget -= len(n.Value) + 1; r.budget < 0 {
+	r.budget -= len(n.Value) + 1
+	if r.budget < 0 {
 		return nil, fmt.Errorf("with its aliases expanded, %w", errTooLarge)
 	}
 	switch {

@@ -141,7 +141,8 @@ func reference(value any, at path) (string, error) {
 	}
 	id := fields["armId"]
 	if _, err := arm.ParseResourceID(id); err != nil {
-		return "", at.child("armId").errorf("must be a resource ID; write it as /subscriptions/<id>/resourceGroups/<group>/providers/<namespace>/<type>/<name>")
+		return "", at.child("armId").errorf("must be a resource ID; write it as " +
+			"/subscriptions/<id>/resourceGroups/<group>/providers/<namespace>/<type>/<name>")
 	}
 	return id, nil
 }
@@ -154,7 +155,8 @@ func lookUp(source string, read func(name, key string) (string, error), value an
 	}
 	name, key := fields["name"], fields["key"]
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return "", at.child("name").errorf("must be the name of a %s in the same namespace; use lowercase letters, digits, hyphens and dots", source)
+		return "", at.child("name").errorf("must be the name of a %s in the same namespace; "+
+			"use lowercase letters, digits, hyphens and dots", source)
 	}
 	if len(validation.IsConfigMapKey(key)) > 0 {
 		return "", at.child("key").errorf("must be a key of %s %s; use letters, digits, hyphens, underscores and dots", source, name)

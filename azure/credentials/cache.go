@@ -72,7 +72,8 @@ type Cache struct {
 	swept   time.Time
 }
 
-// slot holds one credential at a time, so a new one evicts the one that it supersedes.
+// slot is the key of a cache entry. It does not include the secret, so a new credential evicts the one that it
+// supersedes.
 type slot struct {
 	identity  types.NamespacedName
 	authority string
@@ -102,8 +103,8 @@ func IdentityKey(cp *infrav1.AzureManagedControlPlane) types.NamespacedName {
 	return types.NamespacedName{Namespace: cmp.Or(ref.Namespace, cp.Namespace), Name: ref.Name}
 }
 
-// Get returns the credential with which cp may act in the subscription: the same one for as long as nothing changes.
-// It makes no call to Entra ID. What a person must mend is an *azure.StalledError.
+// Get returns the credential with which cp may act in the subscription. It returns the same one for as long as nothing
+// changes, and makes no call to Entra ID. An error that a person must fix is an *azure.StalledError.
 func (c *Cache) Get(ctx context.Context, cp *infrav1.AzureManagedControlPlane, subscriptionID string) (*Credential, error) {
 	identity, err := c.identity(ctx, cp)
 	if err != nil {
@@ -131,13 +132,15 @@ func (c *Cache) Get(ctx context.Context, cp *infrav1.AzureManagedControlPlane, s
 func (c *Cache) identity(ctx context.Context, cp *infrav1.AzureManagedControlPlane) (*infrav1.AzureClusterIdentity, error) {
 	key := IdentityKey(cp)
 	if key.Name == "" {
-		return nil, azure.Stalled(infrav1.IdentityNotFoundReason, "spec.identityRef.name is empty; set it to the name of an AzureClusterIdentity")
+		return nil, azure.Stalled(infrav1.IdentityNotFoundReason,
+			"spec.identityRef.name is empty; set it to the name of an AzureClusterIdentity")
 	}
 	identity := &infrav1.AzureClusterIdentity{}
 	switch err := c.reader.Get(ctx, key, identity); {
 	case apierrors.IsNotFound(err):
 		c.forget(key)
-		return nil, azure.Stalled(infrav1.IdentityNotFoundReason, "AzureClusterIdentity %s does not exist; create it, or correct spec.identityRef", key)
+		return nil, azure.Stalled(infrav1.IdentityNotFoundReason,
+			"AzureClusterIdentity %s does not exist; create it, or correct spec.identityRef", key)
 	case err != nil:
 		return nil, fmt.Errorf("reading AzureClusterIdentity %s: %w", key, err)
 	}
@@ -145,12 +148,14 @@ func (c *Cache) identity(ctx context.Context, cp *infrav1.AzureManagedControlPla
 }
 
 // credential returns the slot's credential if that is still current, and otherwise builds one.
-func (c *Cache) credential(ctx context.Context, at slot, identity *infrav1.AzureClusterIdentity, config cloud.Configuration) (*Credential, error) {
-	p, err := c.load(ctx, identity)
+func (c *Cache) credential(
+	ctx context.Context, at slot, identity *infrav1.AzureClusterIdentity, config cloud.Configuration,
+) (*Credential, error) {
+	data, err := c.load(ctx, identity)
 	if err != nil {
 		return nil, err
 	}
-	key := c.key(at, p)
+	key := c.key(at, data)
 	c.mu.Lock()
 	cached := c.entries[at].credential
 	c.mu.Unlock()
@@ -158,17 +163,18 @@ func (c *Cache) credential(ctx context.Context, at slot, identity *infrav1.Azure
 		return cached, nil
 	}
 	// No lock is held here: decrypting a certificate is slow.
-	inner, err := p.credential(config, c.opts)
+	inner, err := data.credential(config, c.opts)
 	if err != nil {
 		return nil, err
 	}
-	return &Credential{TokenCredential: newSignIn(inner, p, c.opts.Clock), Cloud: config, Name: at.identity.String(), Key: key}, nil
+	return &Credential{TokenCredential: newSignIn(inner, data, c.opts.Clock), Cloud: config, Name: at.identity.String(), Key: key}, nil
 }
 
-// key is a keyed hash, so that it cannot be used to test guesses at a secret.
-func (c *Cache) key(at slot, p *proof) string {
+// key returns a credential's Key. It is a keyed hash, so that it cannot be used to test guesses at a secret.
+func (c *Cache) key(at slot, data *signInData) string {
 	mac := hmac.New(sha256.New, c.salt)
-	for _, part := range []string{at.identity.String(), at.authority, string(p.kind), p.tenantID, p.clientID, string(p.secret), p.password} {
+	parts := []string{at.identity.String(), at.authority, string(data.kind), data.tenantID, data.clientID, string(data.secret), data.password}
+	for _, part := range parts {
 		mac.Write(fmt.Appendf(nil, "%d:%s", len(part), part))
 	}
 	return hex.EncodeToString(mac.Sum(nil)[:16])
@@ -196,7 +202,7 @@ func (c *Cache) forget(identity types.NamespacedName) {
 	maps.DeleteFunc(c.entries, func(at slot, _ entry) bool { return at.identity == identity })
 }
 
-// invalid reports a fault in the identity or in what it points to.
+// invalid returns the error for a mistake in the identity or in what it points to.
 func invalid(identity types.NamespacedName, format string, args ...any) error {
 	return azure.Stalled(infrav1.IdentityInvalidReason, "AzureClusterIdentity %s: %s", identity, fmt.Sprintf(format, args...))
 }

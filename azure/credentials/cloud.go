@@ -38,7 +38,8 @@ func (c *Cache) cloudFor(cp *infrav1.AzureManagedControlPlane, identity *infrav1
 	own := cloudTypes[strings.ToLower(identity.Spec.UserAssignedIdentityCredentialsCloudType)]
 	if own != "" && !strings.EqualFold(own, name) {
 		return cloud.Configuration{}, invalid(client.ObjectKeyFromObject(identity),
-			"spec.userAssignedIdentityCredentialsCloudType puts it in %s, but the cluster is in %s; correct that field, or use an identity of the cluster's cloud", own, name)
+			"spec.userAssignedIdentityCredentialsCloudType puts it in %s, but the cluster is in %s; "+
+				"correct that field, or use an identity of the cluster's cloud", own, name)
 	}
 	return config, nil
 }
@@ -54,10 +55,13 @@ func NamedCloud(name string) (cloud.Configuration, error) {
 		return cloud.AzureChina, nil
 	case strings.EqualFold(name, germanCloud):
 		return cloud.Configuration{}, azure.Stalled(infrav1.InvalidSpecReason,
-			"spec.azureEnvironment is %s, which Microsoft has closed; create the cluster in a German region of %s", germanCloud, infrav1.AzurePublicCloud)
+			"spec.azureEnvironment is %s, which Microsoft has closed; create the cluster in a German region of %s",
+			germanCloud, infrav1.AzurePublicCloud)
 	default:
 		return cloud.Configuration{}, azure.Stalled(infrav1.InvalidSpecReason,
-			"spec.azureEnvironment %.100q is not a known cloud; use %s in a new control plane, since the field cannot be changed, or give the manager the endpoints with --azure-authority-host and --azure-resource-manager-endpoint",
+			"spec.azureEnvironment %.100q is not a known cloud; "+
+				"use %s in a new control plane, since the field cannot be changed, "+
+				"or give the manager the endpoints with --azure-authority-host and --azure-resource-manager-endpoint",
 			name, cloudChoices)
 	}
 }

@@ -29,7 +29,7 @@ var remedyByCode = map[string]string{
 	"AADSTS700213":  checkFederation,
 }
 
-// remedyByType serves for any other refusal.
+// remedyByType holds the remedy for any other refusal.
 var remedyByType = map[infrav1.IdentityType]string{
 	infrav1.ServicePrincipal:               checkSecret,
 	infrav1.ManualServicePrincipal:         checkSecret,

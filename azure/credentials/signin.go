@@ -20,10 +20,11 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure"
 )
 
-// refusalMemory is how long a refusal answers for Entra, so that many clusters on one wrong secret ask it once.
+// refusalMemory is how long a refusal is cached, so that many clusters with one wrong secret ask Entra ID only once.
 const refusalMemory = 5 * time.Second
 
-// signIn replaces azidentity's errors, which span many lines and differ each time, with ones fit for a condition.
+// signIn wraps a credential. It replaces azidentity's errors, which span many lines and differ each time, with errors
+// that fit a condition.
 type signIn struct {
 	inner    azcore.TokenCredential
 	identity types.NamespacedName
@@ -41,8 +42,11 @@ type refusal struct {
 	until   time.Time
 }
 
-func newSignIn(inner azcore.TokenCredential, p *proof, clk clock.PassiveClock) *signIn {
-	return &signIn{inner: inner, identity: p.identity, kind: p.kind, clock: clk, turn: make(chan struct{}, 1), refusals: map[string]refusal{}}
+func newSignIn(inner azcore.TokenCredential, data *signInData, clk clock.PassiveClock) *signIn {
+	return &signIn{
+		inner: inner, identity: data.identity, kind: data.kind, clock: clk,
+		turn: make(chan struct{}, 1), refusals: map[string]refusal{},
+	}
 }
 
 // GetToken implements azcore.TokenCredential.
@@ -150,7 +154,8 @@ func (recorder) Do(req *policy.Request) (*http.Response, error) {
 	if err != nil {
 		return resp, err
 	}
-	if last.status = resp.StatusCode; last.status >= 400 {
+	last.status = resp.StatusCode
+	if last.status >= 400 {
 		body, _ := runtime.Payload(resp) // The status alone decides; the code only refines the remedy.
 		last.code = string(codePattern.Find(body))
 	}

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Difference is one field in which Azure departs from what is declared.
+// Difference is one field in which Azure differs from what is declared.
 type Difference struct {
 	// Pointer identifies the field; it is the form that Comparison.Declared lists.
 	Pointer string
@@ -14,7 +14,7 @@ type Difference struct {
 	Want, Have any
 	// Removed is set for a field that is no longer declared.
 	Removed bool
-	// Optional is set for such a field where no way to clear it is known, so that Azure may well keep it.
+	// Optional is set for a removed field that has no known reset value, so that Azure may keep it.
 	Optional bool
 	// Fixed is set where Azure cannot change the field.
 	Fixed bool
@@ -27,13 +27,13 @@ type Difference struct {
 	rules Rules
 }
 
-// Subject is equal for differences that are sent together or not at all.
+// Subject returns a name that is the same for differences which must be sent together or not at all.
 func (d Difference) Subject() string { return d.rules.subject(d.field.path) }
 
 // IsUpgrade reports whether the field is a version.
 func (d Difference) IsUpgrade() bool { return d.field.rule.AtLeast != "" }
 
-// Field names the field for people.
+// Field returns the field's dotted path, for messages.
 func (d Difference) Field() string { return strings.Join(d.field.path, ".") }
 
 // Is reports whether this is the field at a path.
@@ -68,7 +68,8 @@ func show(value any) string {
 	return string(text)
 }
 
-// shortestSensitive keeps settings such as "true" from being blanked out of every message.
+// shortestSensitive is the length from which a sensitive value is redacted in messages. It keeps settings such as
+// "true" from being redacted everywhere.
 const shortestSensitive = 8
 
 // Comparison is the result of Compare.
@@ -77,7 +78,7 @@ type Comparison struct {
 	Differences []Difference
 	// Declared lists the fields that would have to be cleared if they left the spec.
 	Declared []string
-	// Lasting lists the declared fields that no update would clear. They belong among the applied ones too.
+	// Lasting lists the declared fields that no update would clear. They are recorded as applied too.
 	Lasting []string
 	// Left are fields that are no longer declared and that Azure still shows, although there is nothing to send for them.
 	Left []Difference
@@ -90,17 +91,19 @@ type Comparison struct {
 	carried []field
 }
 
-// Compare finds where observed departs from desired. applied is the Declared list of earlier comparisons.
+// Compare finds where observed differs from desired. applied is the Declared list of earlier comparisons.
 func Compare(rules Rules, desired, observed Document, applied []string) Comparison {
 	c := Comparison{rules: rules, desired: desired, observed: observed}
 	seen := map[string]bool{}
 	declared, confidential := rules.declared(desired, nil), rules.confidential(applied)
 	for _, f := range declared {
 		seen[f.identity()] = true
-		if text, _ := f.value.(string); text != "" && (f.rule.Secret || f.rule.Confidential || f.rule.Sensitive && len(text) >= shortestSensitive) {
+		text, _ := f.value.(string)
+		redacted := f.rule.Secret || f.rule.Confidential || f.rule.Sensitive && len(text) >= shortestSensitive
+		if text != "" && redacted {
 			c.Secrets = append(c.Secrets, text)
 		}
-		if !rules.heeded(desired, f.path) {
+		if !rules.isUsed(desired, f.path) {
 			continue
 		}
 		hidden := f.hidden() || f.unconfirmed(observed)
@@ -109,7 +112,7 @@ func Compare(rules Rules, desired, observed Document, applied []string) Comparis
 			c.carried = append(c.carried, f)
 		}
 		if !satisfied {
-			f = f.succeeding(confidential)
+			f = f.hiddenIfReplacing(confidential)
 			c.Differences = append(c.Differences, Difference{
 				Pointer: f.pointer(), Want: f.value, Have: f.in(observed), Fixed: f.rule.Fixed, Secret: hidden, field: f, rules: rules,
 				New: !slices.Contains(applied, f.recorded()),
@@ -122,8 +125,8 @@ func Compare(rules Rules, desired, observed Document, applied []string) Comparis
 		}
 	}
 	for _, pointer := range applied {
-		f := rules.parse(pointer).succeeding(confidential)
-		if seen[f.identity()] || !f.tracked() || !rules.heeded(desired, f.path) || slices.ContainsFunc(declared, f.nests) {
+		f := rules.parse(pointer).hiddenIfReplacing(confidential)
+		if seen[f.identity()] || !f.tracked() || !rules.isUsed(desired, f.path) || slices.ContainsFunc(declared, f.nests) {
 			continue
 		}
 		seen[f.identity()] = true
@@ -134,8 +137,8 @@ func Compare(rules Rules, desired, observed Document, applied []string) Comparis
 
 func (f field) hidden() bool { return f.rule.Secret || f.rule.Unechoed }
 
-// Update returns the observed resource with the given differences put right and all else as Azure has it.
-// Request trims that to what Azure takes.
+// Update returns the observed resource with the given differences corrected and everything else as Azure has it.
+// Request trims that to what Azure accepts.
 func (c Comparison) Update(differences []Difference) Document {
 	update := Merge(c.observed, nil)
 	for pattern, rule := range c.rules {

@@ -29,7 +29,7 @@ func (r Rules) WithConfidential(paths ...string) Rules {
 	return marked
 }
 
-// enclosing returns the field that is compared as one and holds a path.
+// enclosing returns the field that contains a path and is compared as one value.
 func (r Rules) enclosing(path []string) field {
 	for depth := 1; depth < len(path); depth++ {
 		if f := r.field(path[:depth], nil); f.rule.Whole || f.parent.Entries {
@@ -39,8 +39,8 @@ func (r Rules) enclosing(path []string) field {
 	return r.field(path, nil)
 }
 
-// unconfirmed reports whether Azure leaves open if it has a confidential value. What an unfinished operation shows
-// may yet be dropped.
+// unconfirmed reports whether Azure's answer leaves open if it has a confidential value. A value that an unfinished
+// operation shows may still be dropped.
 func (f field) unconfirmed(observed Document) bool {
 	if !f.rule.Confidential {
 		return false
@@ -60,8 +60,8 @@ func (r Rules) confidential(applied []string) []field {
 	return fields
 }
 
-// succeeding hides a field's values if it takes the place of a confidential one, whose value Azure may still have.
-func (f field) succeeding(confidential []field) field {
+// hiddenIfReplacing marks a field as confidential if it replaces a confidential one, whose value Azure may still have.
+func (f field) hiddenIfReplacing(confidential []field) field {
 	if slices.ContainsFunc(confidential, func(old field) bool { return old.identity() == f.identity() || old.nests(f) }) {
 		f.rule.Confidential, f.rule.Sensitive = true, true
 	}

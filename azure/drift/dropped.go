@@ -1,7 +1,7 @@
 package drift
 
-// tracked reports whether it matters that the field has left the spec. It does not where Azure never shows the value,
-// or someone else moves it.
+// tracked reports whether the field's removal from the spec matters. It does not if Azure never shows the value, or if
+// someone else changes it.
 func (f field) tracked() bool {
 	return !f.rule.ReadOnly && !f.hidden() && !f.rule.Omit && f.rule.AtLeast == ""
 }
@@ -21,7 +21,7 @@ func (d Difference) Resettable() bool {
 // MayBeAzuresOwn reports whether this is the removal of an element that Azure may put back by itself.
 func (d Difference) MayBeAzuresOwn() bool { return d.Removed && d.field.parent.Superset }
 
-// Recorded is the field's entry among the applied ones.
+// Recorded returns the field's entry in a Declared list.
 func (d Difference) Recorded() string { return d.field.recorded() }
 
 // LooksCleared reports whether Azure has false, 0 or nothing for a field whose default is not known to be another.

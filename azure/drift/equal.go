@@ -65,7 +65,7 @@ func (r Rules) equalObjects(path []string, want, have Document, whole bool) bool
 	return true
 }
 
-// equalLists compares as sets, since Azure reorders.
+// equalLists compares two lists as sets, since Azure reorders them.
 func (r Rules) equalLists(path []string, want, have []any) bool {
 	path = append(slices.Clip(path), "*")
 	want, have = slices.DeleteFunc(slices.Clone(want), isBlank), slices.DeleteFunc(slices.Clone(have), isBlank)

@@ -41,7 +41,7 @@ func (f field) pointer() string {
 	return text.String()
 }
 
-// identity is equal for two spellings of one field.
+// identity returns a key that is the same for all spellings of one field.
 func (f field) identity() string {
 	if f.parent.ExactKeys {
 		return f.pointer()
@@ -80,7 +80,8 @@ func (r Rules) declared(object Document, path []string) []field {
 	return fields
 }
 
-// elements lists the fields of a list. Of two with one name the last counts, or each would undo the other for ever.
+// elements lists the fields of a list. If two have the same name the last one counts, or each would undo the other
+// forever.
 func (r Rules) elements(list field, values []any) []field {
 	var fields []field
 	for _, value := range values {

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Request is an update that is being put together. A Rule's Contradicts is shown it.
+// Request is an update that is being built. It is the argument of a Rule's Contradicts.
 type Request struct {
 	// Body is the resource as Azure has it, with the changes made.
 	Body    Document
@@ -88,7 +88,7 @@ func (t trimmer) trim(value any, path []string) {
 }
 
 func (t trimmer) declares(path []string) bool {
-	return Get(t.desired, path...) != nil && t.rules.heeded(t.desired, path)
+	return Get(t.desired, path...) != nil && t.rules.isUsed(t.desired, path)
 }
 
 // unnamedLinks returns the paths of the resource ids that the manifest does not name and that Azure can do without.
@@ -107,9 +107,9 @@ func (t trimmer) unnamedLinks(body Document) (paths [][]string) {
 	return paths
 }
 
-// removable returns the path of what has to go for the id at a path to go. That is the whole feature that it belongs
-// to, since Azure keeps a feature that is left out, but may refuse or reset one that comes in part. For the same reason
-// the id stays, and the result is nil, where the request changes that feature and leaves it on.
+// removable returns the path to delete in order to leave out the id at a path. That is the whole feature that the id
+// belongs to, since Azure keeps a feature that is left out, but may refuse or reset one that is sent in part. For the
+// same reason it returns nil, and the id stays, if the request changes that feature and leaves it on.
 func (t trimmer) removable(body Document, path []string) []string {
 	unit := t.rules.block(path)
 	if unit == nil {

@@ -25,7 +25,7 @@ type Rule struct {
 	Whole bool
 	// Text makes letter case matter.
 	Text bool
-	// Caseless makes it not matter, for a value that is more than one word.
+	// Caseless makes letter case irrelevant for a value that is more than one word.
 	Caseless bool
 	// Location compares regions, which Azure also accepts with spaces.
 	Location bool
@@ -37,8 +37,8 @@ type Rule struct {
 	Implied any
 	// ZeroIsUnset marks a field for which 0 or an empty list asks for Azure's default.
 	ZeroIsUnset bool
-	// When says, from the declared object around the field, whether Azure heeds the field and all below it.
-	// One that it does not is sent at creation only, and is neither compared nor cleared.
+	// When is given the declared object around the field, and reports whether Azure uses the field and all below it. A
+	// field that Azure does not use is sent at creation only, and is neither compared nor cleared.
 	When func(siblings Document) bool
 
 	// Fixed marks a field, with all below it, that Azure cannot change: a difference is reported and never sent.
@@ -60,15 +60,16 @@ type Rule struct {
 	// Merges marks an object whose members Azure keeps when an update leaves them out. Inside it, an update need not
 	// repeat the ids of resources that the manifest does not name.
 	Merges bool
-	// Block marks an object that is one feature: if it holds such an id, it is left out whole. Any other id takes the
-	// object just around it along.
+	// Block marks an object that is one feature: if it holds such an id, it is left out whole. An id outside any Block
+	// is left out together with the object that directly contains it.
 	Block bool
-	// IsOff says whether such a feature is turned off, and so needs none of its resources. By default its member
-	// "enabled" does.
+	// IsOff reports whether such a feature is turned off, and so needs none of its resources. If it is nil, the member
+	// "enabled" decides.
 	IsOff func(feature Document) bool
 	// Required marks a field that goes with every update, whichever resource it names.
 	Required bool
-	// Contradicts says whether the field, unless it is declared, must stay out of an update that it would be at odds with.
+	// Contradicts reports whether the field's present value conflicts with an update. The field is then left out,
+	// unless it is declared.
 	Contradicts func(Request) bool
 	// Subject names the fields that are changed together or not at all, this one and all below it among them.
 	// Otherwise each Block, and each member of the resource or of its properties, is a subject by itself.
@@ -122,7 +123,7 @@ func (r Rules) block(path []string) []string {
 	return nil
 }
 
-// subject names what a path is changed together with.
+// subject returns the name of the group of fields that a path is changed together with.
 func (r Rules) subject(path []string) string {
 	for depth := len(path); depth > 0; depth-- {
 		if subject := r.At(path[:depth]).Subject; subject != "" {
@@ -138,7 +139,8 @@ func (r Rules) subject(path []string) string {
 	return strings.ToLower(strings.Join(unit, "."))
 }
 
-// With returns the rules and some more. It is for tables in the source, and panics if both have a row for one path.
+// With returns the union of two sets of rules. It is for tables in the source, and panics if both have a row for one
+// path.
 func (r Rules) With(more Rules) Rules {
 	all := maps.Clone(r)
 	for path, rule := range more {
@@ -150,8 +152,8 @@ func (r Rules) With(more Rules) Rules {
 	return all
 }
 
-// heeded reports whether a path passes every When on the way to it.
-func (r Rules) heeded(desired Document, path []string) bool {
+// isUsed reports whether every When on the way to a path is true.
+func (r Rules) isUsed(desired Document, path []string) bool {
 	for pattern, rule := range r {
 		if rule.When == nil {
 			continue
@@ -175,8 +177,8 @@ func (r *Rule) inherit(parent Rule) {
 	r.Text = r.Text || parent.Text || parent.Entries
 }
 
-// match reports whether pattern is path or one of its ancestors. Each field is held against each rule, so a key's
-// length rules most patterns out before any letters are compared.
+// match reports whether pattern is path or one of its ancestors. Every field is matched against every rule, so it
+// compares lengths first, which rules out most patterns cheaply.
 func match(pattern string, path []string) (depth, wildcards int, ok bool) {
 	for depth, key := range path {
 		wild := strings.HasPrefix(pattern, "*")

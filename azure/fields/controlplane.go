@@ -114,8 +114,8 @@ var ControlPlane = Table[controlPlaneSpec]{
 		Default: "system", OnRemoval: Keep,
 	},
 	{
-		Spec: "apiServerAccessProfile.enablePrivateClusterPublicFQDN", ARM: apiServer + "enablePrivateClusterPublicFQDN", Mutability: Migrated,
-		Default: true, OnRemoval: Keep, ImportIf: apiServer + "enablePrivateCluster",
+		Spec: "apiServerAccessProfile.enablePrivateClusterPublicFQDN", ARM: apiServer + "enablePrivateClusterPublicFQDN",
+		Mutability: Migrated, Default: true, OnRemoval: Keep, ImportIf: apiServer + "enablePrivateCluster",
 	},
 	{Spec: "httpProxyConfig", ARM: "properties.httpProxyConfig", Mutability: Migrated, CustomRequest: true, CustomImport: true},
 	{Spec: "sshPublicKey", ARM: "properties.linuxProfile.ssh.publicKeys", Mutability: Migrated, CustomRequest: true, CustomImport: true},

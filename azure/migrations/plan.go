@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// Plan is the way from what a cluster has to what is declared.
+// Plan lists the migrations that lead from what a cluster has to what is declared.
 type Plan struct {
 	// Steps are in order. A group of fields that has a refusal has none.
 	Steps    []Step
@@ -24,7 +24,7 @@ type Step struct {
 // Kind says why a change is refused.
 type Kind int
 
-// The kinds of refusal.
+// These are the kinds of refusal.
 const (
 	// unsupported is a change that AKS does not make.
 	unsupported Kind = iota
@@ -48,8 +48,8 @@ type Refusal struct {
 	Why string
 }
 
-// Target returns the state that a declared one asks of a complete one. A field that is not declared stays as it is,
-// except that the policy engine follows the dataplane.
+// Target returns the state that results from applying a declared state to a complete one. A field that is not declared
+// stays as it is, except that the policy engine follows the dataplane.
 func Target(have, declared State) State {
 	target := maps.Clone(have)
 	maps.Copy(target, declared)
@@ -59,7 +59,7 @@ func Target(have, declared State) State {
 	return target
 }
 
-// Between plans the way to that target.
+// Between returns the plan that leads from the state that a cluster has to the Target.
 func Between(have, declared State) Plan {
 	target := Target(have, declared)
 	var plan Plan
@@ -69,13 +69,15 @@ func Between(have, declared State) Plan {
 			continue
 		}
 		steps, refusals := g.plan(have, target)
-		if plan.Refusals = append(plan.Refusals, refusals...); len(refusals) == 0 {
+		plan.Refusals = append(plan.Refusals, refusals...)
+		if len(refusals) == 0 {
 			plan.Steps = append(plan.Steps, steps...)
 		}
 	}
 	return plan
 }
 
+// plan returns the steps or the refusals of one group.
 func (g group) plan(have, target State) (steps []Step, refusals []Refusal) {
 	now := maps.Clone(have)
 	var unmet []Refusal
@@ -93,7 +95,8 @@ func (g group) plan(have, target State) (steps []Step, refusals []Refusal) {
 	}
 	for _, s := range settings {
 		from, to := now[s.field], target[s.field]
-		// A field that another's migration has set is at odds with the target only where a need of that one is unmet.
+		// A field that another field's migration has set can differ from the target only if that migration has an unmet
+		// need, which is reported instead.
 		if s.group == g && from == have[s.field] && !strings.EqualFold(from, to) && s.covers(from) && s.covers(to) {
 			refusals = append(refusals, noPath(now, s.field, to))
 		}
@@ -101,10 +104,11 @@ func (g group) plan(have, target State) (steps []Step, refusals []Refusal) {
 	if len(refusals) > 0 {
 		return nil, refusals
 	}
-	// The later needs were judged as if the first were met.
+	// Only the first unmet need is reported, since the later ones were checked as if it were met.
 	return steps, unmet[:min(1, len(unmet))]
 }
 
+// leads reports whether the migration changes its field from one value to another, in a cluster with the state now.
 func (m Migration) leads(now State, from, to string) bool {
 	for field, value := range m.only {
 		if now[field] != value {
@@ -126,6 +130,7 @@ func (n need) refusal(m Migration, to string) Refusal {
 	return r
 }
 
+// noPath returns the refusal of a change that no migration makes, with the values that the field can have instead.
 func noPath(now State, field Field, to string) Refusal {
 	from := now[field]
 	r := Refusal{Field: field, To: to, Kind: unsupported}
@@ -151,12 +156,12 @@ func noPath(now State, field Field, to string) Refusal {
 	return r
 }
 
-// RefusalsOf returns the refusals that hold a field back: its own, and those of the fields that it goes with.
+// RefusalsOf returns the refusals that hold a field back, which are all those in its group.
 func (p Plan) RefusalsOf(field Field) []Refusal {
 	return slices.DeleteFunc(slices.Clone(p.Refusals), func(r Refusal) bool { return r.Field.setting().group != field.setting().group })
 }
 
-// Next returns the first step among the fields that a field goes with, and whether the field has to wait for it.
+// Next returns the first step in a field's group, and whether the field has to wait for that step.
 func (p Plan) Next(field Field) (next *Step, waits bool) {
 	for i, step := range p.Steps {
 		if step.Field.setting().group != field.setting().group {
@@ -171,7 +176,7 @@ func (p Plan) Next(field Field) (next *Step, waits bool) {
 	return nil, false
 }
 
-// Declaration returns the spec's words for what a cluster has in a field and in those that it goes with.
+// Declaration describes what a cluster has in a field's group, as the spec would declare it.
 func (s State) Declaration(field Field) string {
 	var words []string
 	for _, each := range settings {

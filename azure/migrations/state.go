@@ -1,5 +1,5 @@
-// Package migrations knows the changes that AKS makes to a running cluster's network and nodes: which ways they go,
-// what each needs, and what each disturbs. Admission and the controller both decide by it. All of it is pure.
+// Package migrations lists the changes that AKS makes to a running cluster's network and nodes: in which direction each
+// goes, what it needs, and what it disturbs. Admission and the controller both use it. It has only pure functions.
 package migrations
 
 import (
@@ -18,7 +18,7 @@ import (
 // Field is a setting that migrations change or depend on, named by its path in a control plane's spec.
 type Field string
 
-// The settings that migrations change.
+// These are the settings that migrations change.
 const (
 	plugin         Field = "networkPlugin"
 	PluginMode     Field = "networkPluginMode"
@@ -35,7 +35,7 @@ const (
 	SSHKey Field = "sshPublicKey"
 )
 
-// The facts that migrations depend on. Each is On or Off.
+// These are the facts that migrations depend on. Each is On or Off.
 const (
 	privateCluster    Field = "apiServerAccessProfile.enablePrivateCluster"
 	AKSManagedNetwork Field = "aksManagedNetwork"
@@ -47,7 +47,7 @@ const (
 	windowsPools      Field = "windowsPools"
 )
 
-// The values that several fields share.
+// These values are shared by several fields.
 const (
 	On   = "true"
 	Off  = "false"
@@ -96,7 +96,8 @@ var settings = []setting{
 	newSetting(SSHKey, nodeAccess, ""),
 }
 
-// companions are sent only once the field that they belong to can be, since Azure refuses them beside its old value.
+// companions maps properties to the field that they depend on. Each is sent only when that field can be, since Azure
+// refuses it beside the field's old value.
 var companions = map[string]Field{
 	"properties.networkProfile.podCidr":             PluginMode,
 	"properties.networkProfile.podCidrs":            PluginMode,
@@ -194,7 +195,7 @@ func (s State) Completed() State {
 	return whole
 }
 
-// usual is the value that a field has in such a cluster unless something sets it.
+// usual returns the value that a field has in a cluster with this state unless something sets it.
 func (s State) usual(field Field) string {
 	switch {
 	case field == Policy && s[Dataplane] == "cilium":
@@ -210,6 +211,7 @@ func (s State) usual(field Field) string {
 // IsUsual reports whether a field has the value that it would have if nothing had ever set it.
 func (s State) IsUsual(field Field) bool { return strings.EqualFold(s[field], s.usual(field)) }
 
+// read returns the setting's value in a body as the spec spells it, or "".
 func (s setting) read(body drift.Document) string {
 	switch value := drift.Get(body, strings.Split(s.path, ".")...).(type) {
 	case nil:

@@ -15,7 +15,7 @@ func (s State) Status() *infrav1.SettingsStatus {
 	return status
 }
 
-// FromStatus is the reverse of Status.
+// FromStatus returns the state that Status stored.
 func FromStatus(status *infrav1.SettingsStatus) State {
 	state := State{}
 	texts, flags := members(status)
@@ -28,6 +28,7 @@ func FromStatus(status *infrav1.SettingsStatus) State {
 	return state.Completed()
 }
 
+// members returns where the status holds each field.
 func members(s *infrav1.SettingsStatus) (texts map[Field]*string, flags map[Field]*bool) {
 	texts = map[Field]*string{
 		plugin: &s.NetworkPlugin, PluginMode: &s.NetworkPluginMode, Policy: &s.NetworkPolicy, Dataplane: &s.NetworkDataplane,

@@ -7,7 +7,7 @@ import (
 
 // Migration is one change that AKS makes in place.
 type Migration struct {
-	// Name completes "AKS will".
+	// Name completes a sentence that starts with "AKS will".
 	Name  string
 	Field Field
 	// With holds the other fields that the same request changes.
@@ -19,9 +19,9 @@ type Migration struct {
 	// DropsConnections is set if open connections to or from the cluster break.
 	DropsConnections bool
 
-	// from and to list the values that it leads between. Nil stands for any.
+	// from and to list the values that the migration starts from and leads to. Nil stands for any.
 	from, to []string
-	// only says on which clusters the path exists at all, and needs what else must hold before AKS takes it.
+	// only limits the migration to clusters with this state. needs lists what else must be true before AKS accepts it.
 	only  State
 	needs []need
 	note  string
@@ -29,7 +29,7 @@ type Migration struct {
 
 // need is something that a migration depends on.
 type need struct {
-	// met is shown the cluster as the earlier migrations leave it, and the target.
+	// met is given the cluster as the earlier migrations leave it, and the target.
 	met func(now, target State) bool
 	// remedy is a clause or two that say what is missing and how to supply it.
 	remedy string
@@ -42,13 +42,19 @@ var (
 	managedEgress  = []string{"loadBalancer", "managedNATGateway", None, "block"}
 	customEgress   = []string{"loadBalancer", "userAssignedNATGateway", "userDefinedRouting", None}
 	noPolicyEngine = []need{
-		{met: clusterHas(Dataplane, "azure"), remedy: "it takes no cluster with networkPolicy cilium, which cannot be uninstalled. Make a new cluster in overlay mode"},
+		{
+			met:    clusterHas(Dataplane, "azure"),
+			remedy: "it takes no cluster with networkPolicy cilium, which cannot be uninstalled. Make a new cluster in overlay mode",
+		},
 		{met: clusterHas(Policy, None, "azure"), remedy: uninstallFirst("calico")},
 		{met: clusterHas(Policy, None, "calico"), remedy: uninstallFirst("azure")},
 	}
 	egressNeeds = []need{
 		{met: clusterHas(balancerSKU, "Standard"), remedy: "it needs a Standard load balancer. Set loadBalancerSKU to Standard as well"},
-		{met: clusterLacks(autoProvisioning), remedy: "it changes none under node auto-provisioning. Set nodeProvisioningProfile.mode to Manual first"},
+		{
+			met:    clusterLacks(autoProvisioning),
+			remedy: "it changes none under node auto-provisioning. Set nodeProvisioningProfile.mode to Manual first",
+		},
 		{
 			met:    func(_, target State) bool { return target[OutboundType] != "block" || target[imageCache] == On },
 			remedy: "with block the nodes can get their images only from a cache. Set bootstrapProfile.artifactSource to Cache as well",
@@ -89,9 +95,13 @@ var table = []Migration{
 		note: "On your own network, the cluster needs a user-assigned identity with which to detach its route table",
 	},
 	{
-		Name: "move the cluster to Azure CNI Overlay", Field: PluginMode, from: []string{""}, to: []string{"overlay"}, OneWay: true, Reimages: true,
+		Name:  "move the cluster to Azure CNI Overlay",
+		Field: PluginMode, from: []string{""}, to: []string{"overlay"}, OneWay: true, Reimages: true,
 		needs: append([]need{
-			{met: clusterHas(plugin, "azure"), remedy: "overlay is a mode of networkPlugin azure. On kubenet, set networkPlugin to azure as well"},
+			{
+				met:    clusterHas(plugin, "azure"),
+				remedy: "overlay is a mode of networkPlugin azure. On kubenet, set networkPlugin to azure as well",
+			},
 			{met: clusterLacks(podSubnets), remedy: "a pool has a pod subnet. Make a new cluster in overlay mode"},
 		}, noPolicyEngine...),
 		note: "Pods move to the Cluster's spec.clusterNetwork.pods range, which must lie outside the virtual network",
@@ -100,7 +110,10 @@ var table = []Migration{
 		Name: "move the cluster to the Cilium dataplane", Field: Dataplane, from: []string{"azure"}, to: []string{"cilium"},
 		With: State{Policy: "cilium"}, OneWay: true, Reimages: true,
 		needs: []need{
-			{met: clusterHas(plugin, "azure"), remedy: "Cilium needs networkPlugin azure. On kubenet, set networkPlugin to azure and networkPluginMode to overlay as well"},
+			{
+				met:    clusterHas(plugin, "azure"),
+				remedy: "Cilium needs networkPlugin azure. On kubenet, set networkPlugin to azure and networkPluginMode to overlay as well",
+			},
 			{met: clusterLacks(windowsPools), remedy: "Cilium does not run on Windows. Delete the Windows pools first"},
 			{met: targetHas(Policy, "cilium"), remedy: "Cilium replaces any other policy engine. Set networkPolicy to cilium as well"},
 		},
@@ -125,11 +138,13 @@ var table = []Migration{
 		OneWay: true, DropsConnections: true,
 	},
 	{
-		Name: "change the outbound type", Field: OutboundType, from: managedEgress, to: []string{"loadBalancer", "managedNATGateway"}, DropsConnections: true,
+		Name:  "change the outbound type",
+		Field: OutboundType, from: managedEgress, to: []string{"loadBalancer", "managedNATGateway"}, DropsConnections: true,
 		only: State{AKSManagedNetwork: On}, needs: egressNeeds, note: egressNote,
 	},
 	{
-		Name: "take away the cluster's way out", Field: OutboundType, from: managedEgress, to: []string{None, "block"}, DropsConnections: true,
+		Name:  "take away the cluster's way out",
+		Field: OutboundType, from: managedEgress, to: []string{None, "block"}, DropsConnections: true,
 		only: State{AKSManagedNetwork: On}, needs: egressNeeds,
 		note: "Nodes may then reach neither their images nor the API server. First set bootstrapProfile.artifactSource to Cache and upgrade the nodes' image, " +
 			"and give a cluster that is not private API server VNet integration",
@@ -144,14 +159,16 @@ var table = []Migration{
 		note: "The control plane's endpoint changes to that name",
 	},
 	{
-		Name: "stop using a private DNS zone", Field: PrivateDNSZone, to: []string{"None"}, OneWay: true, Reimages: true, only: State{privateCluster: On},
+		Name:  "stop using a private DNS zone",
+		Field: PrivateDNSZone, to: []string{"None"}, OneWay: true, Reimages: true, only: State{privateCluster: On},
 		needs: []need{{
 			met:    targetHas(PublicFQDN, On),
 			remedy: "the nodes then need the API server's public name. Set enablePrivateClusterPublicFQDN to true as well",
 		}},
 	},
 	{
-		Name: "withdraw the API server's public name", Field: PublicFQDN, to: []string{Off}, DropsConnections: true, only: State{privateCluster: On},
+		Name:  "withdraw the API server's public name",
+		Field: PublicFQDN, to: []string{Off}, DropsConnections: true, only: State{privateCluster: On},
 		needs: []need{{
 			met:    func(now, _ State) bool { return now[PrivateDNSZone] != "None" },
 			remedy: "with privateDNSZone None the API server has no other. Keep enablePrivateClusterPublicFQDN true",
@@ -163,7 +180,7 @@ var table = []Migration{
 	{Name: "replace the SSH key", Field: SSHKey, note: "A node gets the new key with its next image upgrade, and takes the old one until then"},
 }
 
-// hints add to the refusal of a path that the table lacks.
+// hints holds advice that is added to the refusal of an unsupported change.
 var hints = map[Field]string{
 	Policy: "An engine is replaced by way of none, and cilium comes and stays with networkDataplane cilium",
 }

@@ -16,21 +16,22 @@ func ForKubernetes(version string) string { return "v" + ForAzure(version) }
 // isAlias reports whether a version names no patch.
 func isAlias(version string) bool { return strings.Count(version, ".") == 1 }
 
-// Reaches reports whether have is want or later. It is false if either is no version.
+// Reaches reports whether have is want or later. It is false if either cannot be parsed.
 func Reaches(have, want string) bool {
 	h, haveErr := semver.ParseTolerant(have)
 	w, wantErr := semver.ParseTolerant(want)
 	return haveErr == nil && wantErr == nil && h.GTE(w)
 }
 
-// Compare orders versions. What is no version comes first.
+// Compare orders versions. One that cannot be parsed comes first.
 func Compare(a, b string) int {
 	x, _ := semver.ParseTolerant(a)
 	y, _ := semver.ParseTolerant(b)
 	return x.Compare(y)
 }
 
-// MinorsAhead returns how many minor versions a is ahead of b; it is negative if a is behind, and 0 if either is no version.
+// MinorsAhead returns how many minor versions a is ahead of b. It is negative if a is behind, and 0 if either cannot be
+// parsed.
 func MinorsAhead(a, b string) int {
 	x, aErr := semver.ParseTolerant(a)
 	y, bErr := semver.ParseTolerant(b)
@@ -46,7 +47,7 @@ func Same(a, b string) bool {
 	return a == b || isAlias(a) && strings.HasPrefix(b, a+".") || isAlias(b) && strings.HasPrefix(a, b+".")
 }
 
-// NoDowngrade returns sent, or current where sending sent would ask Azure to go back.
+// NoDowngrade returns sent, or current if sent would be a downgrade.
 func NoDowngrade(sent, current string) string {
 	if current == "" || Reaches(sent, current) || Same(sent, current) {
 		return sent

@@ -16,14 +16,15 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/services/overrides"
 )
 
-// freeForm is how an object's patches, armProperties and armSecretProperties fare under its AKS API version.
-// The controller makes the same check before it sends anything, so admission refuses only what it is sure of.
+// freeForm is the result of checking an object's patches, armProperties and armSecretProperties against its AKS API
+// version. The controller makes the same check before it sends anything, so admission refuses only what it is sure of.
 type freeForm struct {
 	version string
-	// assumed is set for a pool that follows a control plane which cannot be seen.
+	// assumed is set if the version is a guess, because the pool takes it from a control plane that cannot be read.
 	assumed bool
-	// advisory is set where no request comes of the object as it stands: it only observes, or it is a template, whose
-	// class may patch the version and the fields alike. What is cloned from a template is checked in its turn.
+	// advisory is set if the object causes no request as it stands. Either it only observes, or it is a template, whose
+	// ClusterClass may patch both the version and the fields. An object that is cloned from a template is checked
+	// again.
 	advisory bool
 	misfits  []overrides.Misfit
 }
@@ -42,7 +43,8 @@ func controlPlaneTemplateFreeForm(_ context.Context, template *infrav1.AzureMana
 
 func clusterClassFreeForm(path *field.Path, spec *infrav1.AzureManagedControlPlaneClassSpec) freeForm {
 	version := services.APIVersion(spec)
-	return freeForm{version: version, misfits: managedclusters.Overrides.Misfits(path, version, spec.ASOManagedClusterPatches, spec.ARMOverrides)}
+	misfits := managedclusters.Overrides.Misfits(path, version, spec.ASOManagedClusterPatches, spec.ARMOverrides)
+	return freeForm{version: version, misfits: misfits}
 }
 
 func poolFreeForm(reader client.Reader) func(context.Context, *infrav1.AzureManagedMachinePool) freeForm {
@@ -84,7 +86,8 @@ func (v validator[T]) checkNewFreeForm(ctx context.Context, obj T) (refusals, wa
 	return v.freeForm(ctx, obj).judge(func(overrides.Misfit) bool { return false })
 }
 
-// checkChangedFreeForm only warns of what the object had before under the same version, wherever in its spec that was.
+// checkChangedFreeForm checks an update. A field that the object already had under the same API version draws only a
+// warning, even if it has moved within the spec.
 func (v validator[T]) checkChangedFreeForm(ctx context.Context, old, obj T) (refusals, warnings field.ErrorList) {
 	if v.freeForm == nil {
 		return nil, nil
@@ -101,6 +104,7 @@ func (v validator[T]) checkChangedFreeForm(ctx context.Context, old, obj T) (ref
 	})
 }
 
+// judge sorts the violations into refusals and warnings. A violation for which excused is true is only a warning.
 func (form freeForm) judge(excused func(overrides.Misfit) bool) (refusals, warnings field.ErrorList) {
 	for _, misfit := range form.misfits {
 		detail := misfit.Detail()
@@ -110,11 +114,11 @@ func (form freeForm) judge(excused func(overrides.Misfit) bool) (refusals, warni
 		if misfit.Within != "" {
 			detail = misfit.Within + ": " + detail
 		}
-		fault := field.Invalid(misfit.Source, field.OmitValueType{}, detail)
+		finding := field.Invalid(misfit.Source, field.OmitValueType{}, detail)
 		if form.assumed || form.advisory || !apiversions.Known(form.version) || excused(misfit) {
-			warnings = append(warnings, fault)
+			warnings = append(warnings, finding)
 		} else {
-			refusals = append(refusals, fault)
+			refusals = append(refusals, finding)
 		}
 	}
 	return refusals, warnings

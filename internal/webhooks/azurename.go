@@ -19,9 +19,9 @@ func azureName(cp metav1.Object) string {
 	return cmp.Or(cp.GetAnnotations()[infrav1.AzureNameAnnotation], cp.GetName())
 }
 
-// checkAzureNameChange keeps a control plane with its AKS cluster, which would otherwise run on with nothing to manage or delete it.
-// Until there is one the name is open, since the controller's search or an operator has yet to settle it.
-// A name that is on record is always admitted, so that a control plane that has lost its annotation can get it back.
+// checkAzureNameChange refuses to point a control plane at another AKS cluster, which would leave the old one running
+// with nothing to manage or delete it. The name can change until a cluster exists, since the controller or an operator
+// may still have to choose it. A name that is on record is always admitted, so that a lost annotation can be put back.
 func checkAzureNameChange(old, cp *infrav1.AzureManagedControlPlane) field.ErrorList {
 	if strings.EqualFold(azureName(old), azureName(cp)) || !hasOnRecord(old, azureName(old)) || hasOnRecord(old, azureName(cp)) {
 		return nil
@@ -29,7 +29,8 @@ func checkAzureNameChange(old, cp *infrav1.AzureManagedControlPlane) field.Error
 	return azureNameChanged(old, cp)
 }
 
-// checkDeclaredAzureNameChange is for a plan, which sees no record. It takes the cluster that a manifest has named to exist.
+// checkDeclaredAzureNameChange replaces checkAzureNameChange in capaks plan, which sees no record. It assumes that the
+// cluster which a manifest has named exists.
 func checkDeclaredAzureNameChange(old, cp *infrav1.AzureManagedControlPlane) field.ErrorList {
 	if strings.EqualFold(azureName(old), azureName(cp)) || old.Annotations[infrav1.AzureNameAnnotation] == "" {
 		return nil
@@ -38,14 +39,16 @@ func checkDeclaredAzureNameChange(old, cp *infrav1.AzureManagedControlPlane) fie
 }
 
 func azureNameChanged(old, cp *infrav1.AzureManagedControlPlane) field.ErrorList {
-	var f faults
+	var f findings
 	f.invalid(azureNamePath, cp.Annotations[infrav1.AzureNameAnnotation],
-		"must stay %s, since this control plane manages the AKS cluster %s. To manage another, give that a Cluster and a control plane of its own",
+		"must stay %s, since this control plane manages the AKS cluster %s. "+
+			"To manage another, give that a Cluster and a control plane of its own",
 		cmp.Or(old.Annotations[infrav1.AzureNameAnnotation], "unset"), azureName(old))
 	return f.list
 }
 
-// keepAzureName is for a replace. Once anything is on record, the controller no longer searches for a cluster of another name.
+// keepAzureName puts the azure-name annotation back when a replace drops it. The controller could not recover the name,
+// because it stops searching for a cluster of another name once anything is on record.
 func keepAzureName(obj, old metav1.Object) {
 	name, annotations := old.GetAnnotations()[infrav1.AzureNameAnnotation], obj.GetAnnotations()
 	if name == "" || annotations[infrav1.AzureNameAnnotation] != "" || len(records(old)) == 0 {

@@ -31,17 +31,19 @@ func controlPlaneRules(reader client.Reader) rules[*infrav1.AzureManagedControlP
 		inherit:     inheritControlPlaneDefaults,
 		setDefaults: defaultControlPlane,
 		// The defaults of the three names may have to wait for the object's own name or its cluster label.
-		storedEmpty: []string{"spec.resourceGroupName", "spec.virtualNetwork.name", "spec.virtualNetwork.subnet.name", "spec.controlPlaneEndpoint"},
+		storedEmpty: []string{
+			"spec.resourceGroupName", "spec.virtualNetwork.name", "spec.virtualNetwork.subnet.name", "spec.controlPlaneEndpoint",
+		},
 		declared: func(cp *infrav1.AzureManagedControlPlane) any {
 			spec := cp.Spec
 			spec.ControlPlaneEndpoint = infrav1.APIEndpoint{}
 			return spec
 		},
 		check: func(ctx context.Context, cp *infrav1.AzureManagedControlPlane) field.ErrorList {
-			var f faults
+			var f findings
 			f.controlPlane(cp)
 			f.controlPlaneClass(ctx, reader, specPath, cp, &cp.Spec.AzureManagedControlPlaneClassSpec)
-			// These go by the request as a whole, which a spec with other faults does not give.
+			// These checks need the whole request, which cannot be built from a spec that has other errors.
 			if len(f.list) == 0 {
 				f.newCluster(ctx, reader, cp)
 			}
@@ -65,7 +67,7 @@ func controlPlaneTemplateRules(reader client.Reader) rules[*infrav1.AzureManaged
 		},
 		declared: func(template *infrav1.AzureManagedControlPlaneTemplate) any { return template.Spec },
 		check: func(ctx context.Context, template *infrav1.AzureManagedControlPlaneTemplate) field.ErrorList {
-			var f faults
+			var f findings
 			spec := &template.Spec.Template.Spec
 			if spec.Version != "" {
 				f.version(templatePath.Child("version"), spec.Version)
@@ -78,8 +80,8 @@ func controlPlaneTemplateRules(reader client.Reader) rules[*infrav1.AzureManaged
 	}
 }
 
-// controlPlane holds the rules that templates are spared.
-func (f *faults) controlPlane(cp *infrav1.AzureManagedControlPlane) {
+// controlPlane checks the rules that do not apply to templates.
+func (f *findings) controlPlane(cp *infrav1.AzureManagedControlPlane) {
 	spec := &cp.Spec
 	f.version(specPath.Child("version"), spec.Version)
 	f.supportPlan(spec)
@@ -104,7 +106,8 @@ func (f *faults) controlPlane(cp *infrav1.AzureManagedControlPlane) {
 		f.invalid(specPath.Child("disableLocalAccounts"), *spec.DisableLocalAccounts, "is allowed only with an aadProfile")
 	}
 	if spec.NetworkPluginMode == infrav1.NetworkPluginModeOverlay && spec.NetworkPlugin == infrav1.NetworkPluginKubenet {
-		f.invalid(specPath.Child("networkPluginMode"), spec.NetworkPluginMode, "is not allowed with networkPlugin kubenet: remove it, or create the cluster with networkPlugin azure")
+		f.invalid(specPath.Child("networkPluginMode"), spec.NetworkPluginMode,
+			"is not allowed with networkPlugin kubenet: remove it, or create the cluster with networkPlugin azure")
 	}
 	if member := spec.FleetsMember; member != nil && member.Name != "" {
 		f.match(specPath.Child("fleetsMember", "name"), member.Name, fleetMemberPattern,
@@ -112,7 +115,10 @@ func (f *faults) controlPlane(cp *infrav1.AzureManagedControlPlane) {
 	}
 }
 
-func (f *faults) controlPlaneClass(ctx context.Context, reader client.Reader, path *field.Path, obj client.Object, spec *infrav1.AzureManagedControlPlaneClassSpec) {
+// controlPlaneClass checks the rules that apply to both control planes and their templates.
+func (f *findings) controlPlaneClass(
+	ctx context.Context, reader client.Reader, path *field.Path, obj client.Object, spec *infrav1.AzureManagedControlPlaneClassSpec,
+) {
 	if name := strings.ToLower(obj.GetName()); strings.Contains(name, "microsoft") || strings.Contains(name, "windows") {
 		f.invalid(field.NewPath("metadata", "name"), obj.GetName(), `must not contain "microsoft" or "windows", which Azure reserves`)
 	}
@@ -134,8 +140,9 @@ func (f *faults) controlPlaneClass(ctx context.Context, reader client.Reader, pa
 	f.patches(path.Child("asoManagedClusterPatches"), spec.ASOManagedClusterPatches, asopatch.ValidateCluster)
 }
 
+// adviseControlPlane returns the warnings about a control plane that is admitted.
 func adviseControlPlane(_ context.Context, cp *infrav1.AzureManagedControlPlane) field.ErrorList {
-	var f faults
+	var f findings
 	// Once there is a cluster, it is too late to follow this advice.
 	if !hasCluster(cp) {
 		f.newClusterAdvice(&cp.Spec)
@@ -143,19 +150,21 @@ func adviseControlPlane(_ context.Context, cp *infrav1.AzureManagedControlPlane)
 			f.addresses(specPath, &cp.Spec.AzureManagedControlPlaneClassSpec)
 		}
 		if name := cp.Spec.NodeResourceGroupName; len(name) > maxNodeResourceGroupName {
-			f.invalid(specPath.Child("nodeResourceGroupName"), name, "AKS allows at most %d characters: set a shorter name", maxNodeResourceGroupName)
+			f.invalid(specPath.Child("nodeResourceGroupName"), name,
+				"AKS allows at most %d characters: set a shorter name", maxNodeResourceGroupName)
 		}
 	}
 	for i, extension := range cp.Spec.Extensions {
 		if extension.ReleaseTrain != "" && !ptr.Deref(extension.AutoUpgradeMinorVersion, true) {
-			f.invalid(specPath.Child("extensions").Index(i).Child("releaseTrain"), extension.ReleaseTrain, "is meant for use with autoUpgradeMinorVersion true")
+			f.invalid(specPath.Child("extensions").Index(i).Child("releaseTrain"), extension.ReleaseTrain,
+				"is meant for use with autoUpgradeMinorVersion true")
 		}
 	}
 	return f.list
 }
 
 // autoscaler checks what the schema's patterns do not.
-func (f *faults) autoscaler(path *field.Path, profile *infrav1.AutoScalerProfile) {
+func (f *findings) autoscaler(path *field.Path, profile *infrav1.AutoScalerProfile) {
 	if n, err := strconv.Atoi(profile.MaxEmptyBulkDelete); profile.MaxEmptyBulkDelete != "" && (err != nil || n < 0) {
 		f.invalid(path.Child("maxEmptyBulkDelete"), profile.MaxEmptyBulkDelete, "must be a whole number, 0 or more")
 	}
@@ -173,7 +182,7 @@ func (f *faults) autoscaler(path *field.Path, profile *infrav1.AutoScalerProfile
 	}
 }
 
-func (f *faults) security(path *field.Path, spec *infrav1.AzureManagedControlPlaneClassSpec) {
+func (f *findings) security(path *field.Path, spec *infrav1.AzureManagedControlPlaneClassSpec) {
 	if kms := spec.SecurityProfile.AzureKeyVaultKms; kms != nil {
 		path := path.Child("azureKeyVaultKms")
 		if spec.Identity == nil || spec.Identity.Type != infrav1.ManagedIdentityUserAssigned {
@@ -191,7 +200,7 @@ func (f *faults) security(path *field.Path, spec *infrav1.AzureManagedControlPla
 	}
 }
 
-func (f *faults) extension(path *field.Path, extension *infrav1.AKSExtension) {
+func (f *findings) extension(path *field.Path, extension *infrav1.AKSExtension) {
 	if extension.ExtensionType == "" {
 		f.required(path.Child("extensionType"), "must say what to install, such as microsoft.flux")
 	}
@@ -226,7 +235,7 @@ func isAuthorizedKey(key string) bool {
 	return err == nil
 }
 
-// abbreviate keeps a private key that was pasted by mistake out of the refusal.
+// abbreviate shortens a key, so that a refusal does not quote a private key that was pasted by mistake.
 func abbreviate(key string) string {
 	const shown = 32
 	if len(key) <= shown {

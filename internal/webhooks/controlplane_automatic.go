@@ -14,8 +14,8 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/services/managedclusters"
 )
 
-// defaultAutomatic comes before the network's own defaults, since AKS Automatic refuses a network of ours under a
-// system-assigned identity.
+// defaultAutomatic lets AKS manage the network of an Automatic cluster that declares none. It must run before the
+// network's own defaults, since AKS Automatic refuses a custom network under a system-assigned identity.
 func defaultAutomatic(cp *infrav1.AzureManagedControlPlane) {
 	spec := &cp.Spec
 	if !services.DeclaresAutomatic(&spec.AzureManagedControlPlaneClassSpec) {
@@ -26,8 +26,8 @@ func defaultAutomatic(cp *infrav1.AzureManagedControlPlane) {
 	}
 }
 
-// inheritNetworkChoice keeps what defaultAutomatic decided, either way. The SKU and the identity that it went by can
-// change, and the network cannot.
+// inheritNetworkChoice keeps the choice that defaultAutomatic made at creation. The SKU and the identity that decided
+// it can change, but the network cannot.
 func inheritNetworkChoice(cp, old *infrav1.AzureManagedControlPlane) {
 	spec, was := &cp.Spec, &old.Spec
 	switch {
@@ -66,27 +66,36 @@ func declaresSKU(spec *infrav1.AzureManagedControlPlaneClassSpec, name infrav1.S
 	return strings.EqualFold(drift.Text(clusterOverlay(spec), "sku", "name"), string(name))
 }
 
-// isAutomatic goes by the spec where the status does not show what Azure has, as after a move.
+// isAutomatic reports whether the cluster is AKS Automatic. It reads the status, or the spec if the status is empty, as
+// after a move.
 func isAutomatic(cp *infrav1.AzureManagedControlPlane) bool {
-	return cp.Status.SKUName == infrav1.SKUNameAutomatic || cp.Status.SKUName == "" && declaresSKU(&cp.Spec.AzureManagedControlPlaneClassSpec, infrav1.SKUNameAutomatic)
+	if cp.Status.SKUName != "" {
+		return cp.Status.SKUName == infrav1.SKUNameAutomatic
+	}
+	return declaresSKU(&cp.Spec.AzureManagedControlPlaneClassSpec, infrav1.SKUNameAutomatic)
 }
 
-// skuChange is for a control plane whose cluster may exist.
-func (f *faults) skuChange(old, cp *infrav1.AzureManagedControlPlane) {
+// skuChange checks a change between Base and Automatic on a control plane whose cluster may exist.
+func (f *findings) skuChange(old, cp *infrav1.AzureManagedControlPlane) {
 	becomes := func(name infrav1.SKUName) bool {
-		return declaresSKU(&cp.Spec.AzureManagedControlPlaneClassSpec, name) && !declaresSKU(&old.Spec.AzureManagedControlPlaneClassSpec, name)
+		was, spec := &old.Spec.AzureManagedControlPlaneClassSpec, &cp.Spec.AzureManagedControlPlaneClassSpec
+		return declaresSKU(spec, name) && !declaresSKU(was, name)
 	}
 	switch path := specPath.Child("sku", "name"); {
 	case becomes(infrav1.SKUNameAutomatic) && !isAutomatic(old):
-		f.invalid(path, infrav1.SKUNameAutomatic, "must stay %s, because AKS cannot convert a Base cluster. Make a new Cluster for Automatic. "+
-			"If this one is Automatic in Azure, wait until status.skuName shows that", cmp.Or(orZero(old.Spec.SKU).Name, "unset"))
+		f.invalid(path, infrav1.SKUNameAutomatic,
+			"must stay %s, because AKS cannot convert a Base cluster. Make a new Cluster for Automatic. "+
+				"If this one is Automatic in Azure, wait until status.skuName shows that", cmp.Or(orZero(old.Spec.SKU).Name, "unset"))
 	case becomes(infrav1.SKUNameBase) && isAutomatic(old):
-		f.warn(path, "AKS cannot convert the cluster back to Automatic. Its System pools keep their ephemeral disks, so declare osDiskType: Ephemeral on each")
+		f.warn(path,
+			"AKS cannot convert the cluster back to Automatic. "+
+				"Its System pools keep their ephemeral disks, so declare osDiskType: Ephemeral on each")
 	}
 }
 
-// templateSKUChange only warns, since a class's patch may name the SKU, and the class may have no cluster yet.
-func (f *faults) templateSKUChange(was, spec *infrav1.AzureManagedControlPlaneClassSpec) {
+// templateSKUChange warns of a change between Base and Automatic. It refuses nothing, since a ClusterClass patch may
+// set the SKU, and the class may have no cluster yet.
+func (f *findings) templateSKUChange(was, spec *infrav1.AzureManagedControlPlaneClassSpec) {
 	if path := templatePath.Child("sku", "name"); declaresSKU(spec, infrav1.SKUNameAutomatic) && !declaresSKU(was, infrav1.SKUNameAutomatic) {
 		f.warn(path, "a Base cluster of the class will not follow, because AKS cannot convert it to Automatic")
 	} else if declaresSKU(spec, infrav1.SKUNameBase) && declaresSKU(was, infrav1.SKUNameAutomatic) {
@@ -96,7 +105,8 @@ func (f *faults) templateSKUChange(was, spec *infrav1.AzureManagedControlPlaneCl
 
 // spellsOutDisk reports whether an edit only declares the disk that a System pool of an Automatic cluster was given.
 func spellsOutDisk(ctx context.Context, reader client.Reader, old, pool *infrav1.AzureManagedMachinePool) bool {
-	if old.Spec.Mode != infrav1.NodePoolModeSystem || old.Spec.OSDiskType != infrav1.OSDiskTypeManaged || pool.Spec.OSDiskType != infrav1.OSDiskTypeEphemeral {
+	becomesEphemeral := old.Spec.OSDiskType == infrav1.OSDiskTypeManaged && pool.Spec.OSDiskType == infrav1.OSDiskTypeEphemeral
+	if old.Spec.Mode != infrav1.NodePoolModeSystem || !becomesEphemeral {
 		return false
 	}
 	cp := visibleControlPlane(ctx, reader, pool)

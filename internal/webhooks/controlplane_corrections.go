@@ -48,7 +48,8 @@ func withCorrections(old, cp *infrav1.AzureManagedControlPlane) *infrav1.AzureMa
 		was.APIServerAccessProfile, was.WindowsProfile = spec.APIServerAccessProfile, spec.WindowsProfile
 	}
 	// The spec may follow a cluster that was made private or public in Azure.
-	if settings := old.Status.Settings; settings != nil && settings.PrivateCluster == ptr.Deref(orZero(spec.APIServerAccessProfile).EnablePrivateCluster, false) {
+	private := ptr.Deref(orZero(spec.APIServerAccessProfile).EnablePrivateCluster, false)
+	if settings := old.Status.Settings; settings != nil && settings.PrivateCluster == private {
 		was.APIServerAccessProfile = spec.APIServerAccessProfile
 	}
 	if isStalled(old, infrav1.AKSExtensionsReadyCondition) {
@@ -72,7 +73,9 @@ func hasCluster(cp *infrav1.AzureManagedControlPlane) bool {
 	return cp.Spec.ControlPlaneEndpoint.Host != "" || cp.Status.Initialized || hasOnRecord(cp, azureName(cp))
 }
 
-// awaitsCluster reports whether the controller has looked at a control plane, and has neither created nor taken up a cluster for it.
+// awaitsCluster reports whether the controller has reconciled a control plane, but has neither created nor adopted a
+// cluster for it.
 func awaitsCluster(cp *infrav1.AzureManagedControlPlane) bool {
-	return !hasCluster(cp) && slices.ContainsFunc(cp.Status.Conditions, func(c infrav1.Condition) bool { return c.Type == infrav1.SyncedCondition })
+	reconciled := slices.ContainsFunc(cp.Status.Conditions, func(c infrav1.Condition) bool { return c.Type == infrav1.SyncedCondition })
+	return reconciled && !hasCluster(cp)
 }

@@ -26,7 +26,8 @@ const (
 	generatedKeyComment = " " + managedclusters.GeneratedKeyComment + "\n"
 )
 
-// defaultControlPlane leaves open what depends on a name or a cluster label that the object has yet to get.
+// defaultControlPlane sets a control plane's defaults. Those that derive from its name or its cluster label wait until
+// it has them.
 func defaultControlPlane(cp *infrav1.AzureManagedControlPlane) {
 	spec := &cp.Spec
 	defaultControlPlaneClass(&spec.AzureManagedControlPlaneClassSpec)
@@ -73,7 +74,8 @@ func defaultNetwork(cp *infrav1.AzureManagedControlPlane) {
 	setDefault(&network.Subnet.CIDRBlock, defaultSubnetCIDR)
 }
 
-// defaultControlPlaneTemplate leaves the network unnamed, or every cluster of the class would share it.
+// defaultControlPlaneTemplate sets a template's defaults. It leaves the network unnamed, or every cluster of the class
+// would share it.
 func defaultControlPlaneTemplate(template *infrav1.AzureManagedControlPlaneTemplate) {
 	spec := &template.Spec.Template.Spec
 	defaultControlPlaneClass(&spec.AzureManagedControlPlaneClassSpec)
@@ -98,8 +100,8 @@ func defaultControlPlaneClass(spec *infrav1.AzureManagedControlPlaneClassSpec) {
 	}
 }
 
-// inheritControlPlaneDefaults keeps only what a default could have produced.
-// Dropping a value that the user chose is a change, and is refused as one.
+// inheritControlPlaneDefaults copies stored values that an update leaves out, but only those that a default could have
+// produced. Dropping a value that the user chose is a change, and is checked as one.
 func inheritControlPlaneDefaults(cp, old *infrav1.AzureManagedControlPlane) {
 	spec, was := &cp.Spec, &old.Spec
 	key, oldKey := spec.SSHPublicKey, was.SSHPublicKey
@@ -107,7 +109,7 @@ func inheritControlPlaneDefaults(cp, old *infrav1.AzureManagedControlPlane) {
 		spec.SSHPublicKey = oldKey
 	}
 
-	// The label that Cluster API added is the source of these two, and must not go while they need it.
+	// Both defaults derive from the label that Cluster API added, so the label must stay while they need it.
 	needsLabel := spec.ResourceGroupName == "" || spec.FleetsMember != nil && spec.FleetsMember.Name == ""
 	if needsLabel && clusterName(cp) == "" && clusterName(old) != "" {
 		setLabel(cp, clusterv1.ClusterNameLabel, clusterName(old))
@@ -115,7 +117,8 @@ func inheritControlPlaneDefaults(cp, old *infrav1.AzureManagedControlPlane) {
 
 	inheritNetworkChoice(cp, old)
 
-	// The group and the region may since have been respelled, and overlay mode turned on or off.
+	// These defaults might come out differently now: the group or the region may be spelled another way, and overlay
+	// mode may have been turned on or off.
 	network, oldNetwork := &spec.VirtualNetwork, &was.VirtualNetwork
 	if was.ResourceGroupName != "" && fields.IsDefaultNodeGroup(was.NodeResourceGroupName, was.ResourceGroupName, old.Name, was.Location) {
 		setDefault(&spec.NodeResourceGroupName, was.NodeResourceGroupName)

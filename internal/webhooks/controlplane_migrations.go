@@ -11,11 +11,11 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/services/managedclusters"
 )
 
-// This file judges edits of the settings that AKS migrates in place. It goes by what a spec declares in the end, with
-// its patches and armProperties, and by what the status shows of Azure. Without that, as after a move, Azure is taken
-// to have the stored spec.
+// This file checks edits of the settings that AKS migrates in place. It compares what the spec declares, including its
+// patches and armProperties, with what the status shows of Azure. If the status is empty, as after a move, it assumes
+// that Azure has the stored spec.
 
-// migration is an edit as seen from the cluster.
+// migration holds the cluster's settings and an edit of them.
 type migration struct {
 	have migrations.State
 	// was and declared are the spec before and after the edit.
@@ -37,13 +37,13 @@ func (m migration) drops(setting migrations.Field) bool {
 	return m.was[setting] != "" && m.declared[setting] == ""
 }
 
-// plan leaves out what the stored spec has asked for already, so that a migration that is under way or held
-// draws no second warning and stands in the way of no other edit.
+// plan returns the steps and refusals that the edit adds. It leaves out those that the stored spec already had, so that
+// a migration which is running or held causes no second warning and blocks no other edit.
 func (m migration) plan() migrations.Plan {
 	before := migrations.Between(m.have, m.was)
 	plan := migrations.Between(m.have, m.declared)
 	plan.Refusals = slices.DeleteFunc(plan.Refusals, func(r migrations.Refusal) bool {
-		// A spec that Azure has left behind may catch up one field at a time.
+		// If the cluster was migrated outside the spec, the spec may catch up one field at a time.
 		return slices.Contains(before.Refusals, r) || m.was[r.Field] == m.declared[r.Field] && r.Kind.IsFinal()
 	})
 	plan.Steps = slices.DeleteFunc(plan.Steps, func(step migrations.Step) bool {
@@ -52,8 +52,8 @@ func (m migration) plan() migrations.Plan {
 	return plan
 }
 
-// migrations is for a control plane whose cluster may exist.
-func (f *faults) migrations(old, cp *infrav1.AzureManagedControlPlane) {
+// migrations checks an edit of a control plane whose cluster may exist.
+func (f *findings) migrations(old, cp *infrav1.AzureManagedControlPlane) {
 	m := migrationOf(old, cp)
 	plan := m.plan()
 	for _, refusal := range plan.Refusals {
@@ -71,8 +71,9 @@ func (f *faults) migrations(old, cp *infrav1.AzureManagedControlPlane) {
 	f.sshKeyChange(m, old.Spec.SSHPublicKey, cp.Spec.SSHPublicKey)
 }
 
-// droppedSettings covers the fields that no update clears. What leaves a patch or armProperties is for Synced to name.
-func (f *faults) droppedSettings(m migration, typed migrations.State) {
+// droppedSettings checks the removal of typed fields that no update clears. If a value leaves a patch or armProperties,
+// the Synced condition reports that instead.
+func (f *findings) droppedSettings(m migration, typed migrations.State) {
 	for _, setting := range []migrations.Field{
 		migrations.PluginMode, migrations.Policy, migrations.Dataplane, migrations.OutboundType,
 		migrations.PrivateDNSZone, migrations.PublicFQDN, migrations.Proxy,
@@ -85,18 +86,20 @@ func (f *faults) droppedSettings(m migration, typed migrations.State) {
 			f.required(path, "cannot be removed while it is on: "+managedclusters.ProxyOffAdvice)
 		case setting == migrations.Policy:
 			if migrations.Target(m.have, m.declared)[setting] == value {
-				f.warn(path, "the cluster keeps its policy engine, and Synced says so. To uninstall it, which reimages every node, declare none")
+				f.warn(path,
+					"the cluster keeps its policy engine, and Synced says so. To uninstall it, which reimages every node, declare none")
 			}
 		case setting == migrations.PluginMode && m.have[migrations.Policy] == migrations.None:
 			f.warn(path, "AKS cannot leave overlay mode, so the cluster keeps it, and Synced is false until it is declared again")
 		default:
-			f.required(path, fmt.Sprintf("cannot be removed while the cluster has it: it must stay %s, or name another value that AKS can move to", value))
+			f.required(path, fmt.Sprintf("cannot be removed while the cluster has it: "+
+				"it must stay %s, or name another value that AKS can move to", value))
 		}
 	}
 }
 
-// sshKeyChange refuses what would leave the nodes with a key that the spec has given up.
-func (f *faults) sshKeyChange(m migration, old, key *string) {
+// sshKeyChange refuses an edit that would leave the nodes with a key that the spec no longer has.
+func (f *findings) sshKeyChange(m migration, old, key *string) {
 	path := specPath.Child("sshPublicKey")
 	switch {
 	case old == nil && key != nil && *key == "":
@@ -108,7 +111,7 @@ func (f *faults) sshKeyChange(m migration, old, key *string) {
 
 // templateMigrations refuses only what no cluster of the class could follow. The rest depends on each cluster and on
 // the class's patches, and is judged when Cluster API applies it to the control plane.
-func (f *faults) templateMigrations(was, spec *infrav1.AzureManagedControlPlaneClassSpec) {
+func (f *findings) templateMigrations(was, spec *infrav1.AzureManagedControlPlaneClassSpec) {
 	var old, cp infrav1.AzureManagedControlPlane
 	old.Spec.AzureManagedControlPlaneClassSpec, cp.Spec.AzureManagedControlPlaneClassSpec = *was, *spec
 	plan := migrationOf(&old, &cp).plan()

@@ -23,16 +23,20 @@ var (
 	resourceIDPattern   = regexp.MustCompile(`(?i)^/?subscriptions/[^/]+/resourceGroups/[^/]+/providers/[^/]+/[^/]+/.+$`)
 )
 
-// besideCilium has none too, which Azure can show after a migration, and which the spec must be able to follow.
-var besideCilium = []string{"", "none", infrav1.NetworkPolicyCilium}
+// policiesWithCilium lists the values of networkPolicy that go with the Cilium dataplane. It includes none, which Azure
+// can show after a migration, so that the spec can say the same.
+var policiesWithCilium = []string{"", "none", infrav1.NetworkPolicyCilium}
 
-func (f *faults) network(path *field.Path, spec *infrav1.AzureManagedControlPlaneClassSpec) {
+func (f *findings) network(path *field.Path, spec *infrav1.AzureManagedControlPlaneClassSpec) {
 	if spec.NetworkDataplane == infrav1.NetworkDataplaneCilium &&
-		(spec.NetworkPlugin != infrav1.NetworkPluginAzure || !slices.Contains(besideCilium, spec.NetworkPolicy)) {
-		f.invalid(path.Child("networkDataplane"), spec.NetworkDataplane, "is allowed only with networkPlugin azure, and with networkPolicy cilium or unset")
+		(spec.NetworkPlugin != infrav1.NetworkPluginAzure || !slices.Contains(policiesWithCilium, spec.NetworkPolicy)) {
+		f.invalid(path.Child("networkDataplane"), spec.NetworkDataplane,
+			"is allowed only with networkPlugin azure, and with networkPolicy cilium or unset")
 	}
 	if spec.NetworkPolicy == infrav1.NetworkPolicyCilium && spec.NetworkDataplane == infrav1.NetworkDataplaneAzure {
-		f.invalid(path.Child("networkPolicy"), spec.NetworkPolicy, "is not allowed with networkDataplane azure: remove it, or create the cluster with networkDataplane cilium and networkPluginMode overlay")
+		f.invalid(path.Child("networkPolicy"), spec.NetworkPolicy,
+			"is not allowed with networkDataplane azure: "+
+				"remove it, or create the cluster with networkDataplane cilium and networkPluginMode overlay")
 	}
 
 	if !ptr.Deref(spec.AKSManagedNetwork, false) {
@@ -46,7 +50,7 @@ func (f *faults) network(path *field.Path, spec *infrav1.AzureManagedControlPlan
 	}
 }
 
-func (f *faults) ranges(path *field.Path, declared *infrav1.VirtualNetwork) {
+func (f *findings) ranges(path *field.Path, declared *infrav1.VirtualNetwork) {
 	subnetPath := path.Child("subnet", "cidrBlock")
 	_, network := f.cidr(path.Child("cidrBlock"), declared.CIDRBlock)
 	subnet, _ := f.cidr(subnetPath, declared.Subnet.CIDRBlock)
@@ -55,7 +59,7 @@ func (f *faults) ranges(path *field.Path, declared *infrav1.VirtualNetwork) {
 	}
 }
 
-func (f *faults) cidr(path *field.Path, cidr string) (net.IP, *net.IPNet) {
+func (f *findings) cidr(path *field.Path, cidr string) (net.IP, *net.IPNet) {
 	address, network, err := net.ParseCIDR(cidr)
 	if err != nil {
 		f.invalid(path, cidr, "must be a CIDR, such as 10.1.0.0/16, or 203.0.113.7/32 for one address")
@@ -63,7 +67,7 @@ func (f *faults) cidr(path *field.Path, cidr string) (net.IP, *net.IPNet) {
 	return address, network
 }
 
-func (f *faults) loadBalancer(path *field.Path, profile *infrav1.LoadBalancerProfile) {
+func (f *findings) loadBalancer(path *field.Path, profile *infrav1.LoadBalancerProfile) {
 	f.inRange(path.Child("managedOutboundIPs"), profile.ManagedOutboundIPs, 1, 100)
 	f.inRange(path.Child("allocatedOutboundPorts"), profile.AllocatedOutboundPorts, 0, 64000)
 	f.inRange(path.Child("idleTimeoutInMinutes"), profile.IdleTimeoutInMinutes, 4, 120)
@@ -74,7 +78,7 @@ func (f *faults) loadBalancer(path *field.Path, profile *infrav1.LoadBalancerPro
 }
 
 // outboundAddressesChange warns of an edit that takes addresses off the load balancer, since others' firewalls may know them.
-func (f *faults) outboundAddressesChange(old, profile *infrav1.LoadBalancerProfile) {
+func (f *findings) outboundAddressesChange(old, profile *infrav1.LoadBalancerProfile) {
 	was, now := orZero(old), orZero(profile)
 	before, after := slices.Concat(was.OutboundIPs, was.OutboundIPPrefixes), slices.Concat(now.OutboundIPs, now.OutboundIPPrefixes)
 	dropped := func(id string) bool {
@@ -87,7 +91,7 @@ func (f *faults) outboundAddressesChange(old, profile *infrav1.LoadBalancerProfi
 	}
 }
 
-func (f *faults) apiServerAccess(path *field.Path, profile *infrav1.APIServerAccessProfile) {
+func (f *findings) apiServerAccess(path *field.Path, profile *infrav1.APIServerAccessProfile) {
 	for i, cidr := range profile.AuthorizedIPRanges {
 		f.cidr(path.Child("authorizedIPRanges").Index(i), cidr)
 	}
@@ -97,13 +101,14 @@ func (f *faults) apiServerAccess(path *field.Path, profile *infrav1.APIServerAcc
 		f.invalid(path.Child("privateDNSZone"), zone, "must be System or None unless enablePrivateCluster is true")
 	default:
 		f.match(path.Child("privateDNSZone"), zone, privateDNSZonePattern,
-			"System, None, or the resource ID of a zone named [<label of up to 32>.]privatelink.<region>.azmk8s.io (or private for privatelink). "+
+			"System, None, or the resource ID of a zone named [<label of up to 32>.]privatelink.<region>.azmk8s.io (or "+
+				"private for privatelink). "+
 				"In US Government the name ends in cx.aks.containerservice.azure.us, and in China in cx.prod.service.azk8s.cn")
 	}
 }
 
-// addresses holds the rules that CAPZ enforces only on an object with the cluster label.
-func (f *faults) addresses(path *field.Path, spec *infrav1.AzureManagedControlPlaneClassSpec) {
+// addresses checks the rules that CAPZ enforces only on an object with the cluster label.
+func (f *findings) addresses(path *field.Path, spec *infrav1.AzureManagedControlPlaneClassSpec) {
 	if ip := spec.DNSServiceIP; ip != "" && !isDNSServiceIP(ip) {
 		f.invalid(path.Child("dnsServiceIP"), ip, "must be an IPv4 address, such as 10.0.0.10")
 	}
@@ -118,7 +123,7 @@ func isDNSServiceIP(ip string) bool {
 	return err == nil && address.Is4()
 }
 
-func (f *faults) privateEndpoint(path *field.Path, endpoint *infrav1.PrivateEndpoint, subnetCIDR string) {
+func (f *findings) privateEndpoint(path *field.Path, endpoint *infrav1.PrivateEndpoint, subnetCIDR string) {
 	const allowedName = "letters, digits, underscores, hyphens or dots"
 	f.match(path.Child("name"), endpoint.Name, endpointNamePattern, allowedName)
 
@@ -141,7 +146,7 @@ func (f *faults) privateEndpoint(path *field.Path, endpoint *infrav1.PrivateEndp
 }
 
 // clusterNetwork checks the object against its Cluster, if that has been applied yet.
-func (f *faults) clusterNetwork(ctx context.Context, reader client.Reader, path *field.Path, obj client.Object, dnsServiceIP string) {
+func (f *findings) clusterNetwork(ctx context.Context, reader client.Reader, path *field.Path, obj client.Object, dnsServiceIP string) {
 	cluster, err := clusterOf(ctx, reader, obj)
 	if err != nil {
 		f.failed(path, err)
@@ -159,10 +164,12 @@ func (f *faults) clusterNetwork(ctx context.Context, reader client.Reader, path 
 		f.invalid(clusterPath.Child("services", "cidrBlocks"), services, managedclusters.AllowedRanges)
 	case dnsServiceIP == "":
 	case len(services) == 0:
-		f.invalid(path.Child("dnsServiceIP"), dnsServiceIP, "is allowed only when Cluster %s sets spec.clusterNetwork.services.cidrBlocks", cluster.Name)
+		f.invalid(path.Child("dnsServiceIP"), dnsServiceIP,
+			"is allowed only when Cluster %s sets spec.clusterNetwork.services.cidrBlocks", cluster.Name)
 	case !managedclusters.IsDNSAddress(dnsServiceIP, services[0]):
 		f.invalid(path.Child("dnsServiceIP"), dnsServiceIP,
-			"must lie inside the service CIDR of Cluster %s, %s, and not be one of its first two addresses or its last", cluster.Name, services[0])
+			"must lie inside the service CIDR of Cluster %s, %s, and not be one of its first two addresses or its last",
+			cluster.Name, services[0])
 	}
 }
 

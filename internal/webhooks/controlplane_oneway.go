@@ -12,20 +12,21 @@ import (
 
 // This file holds the rules that treat an edit and its reversal differently. Each leaves a way back unless Azure has none:
 //
-//   - What a slip would turn off must be turned off in so many words, and can then be removed.
-//   - What Azure cannot undo can be taken back while the status shows that Azure does not have it.
+//   - A feature must be turned off explicitly before its field can be removed, so that a lost line does not disable it.
+//   - A change that Azure cannot undo can be reverted while the status shows that Azure does not have it.
 //
-// An empty status, as after a move, is never taken to show that.
+// An empty status, as after a move, never counts as showing that.
 
-// oneWaySettings is for a control plane whose cluster may exist.
-func (f *faults) oneWaySettings(old, cp *infrav1.AzureManagedControlPlane) {
+// oneWaySettings checks an edit of a control plane whose cluster may exist.
+func (f *findings) oneWaySettings(old, cp *infrav1.AzureManagedControlPlane) {
 	was, spec := &old.Spec.AzureManagedControlPlaneClassSpec, &cp.Spec.AzureManagedControlPlaneClassSpec
 	f.versionChange(old, cp.Spec.Version)
 	if ptr.Deref(old.Status.EntraID, true) {
 		f.entraChange(was, spec)
 	}
 	security := orZero(was.SecurityProfile)
-	// The node resource group is in the status from the first sight of the cluster, and so is its issuer.
+	// The status gets the node resource group and the issuer together, so the one without the other shows that Azure
+	// has no issuer.
 	if old.Status.NodeResourceGroupName != "" && old.Status.OIDCIssuerProfile == nil {
 		security.WorkloadIdentity = nil // Azure cannot have it without the issuer.
 	} else if hasOIDCIssuer(was) && !hasOIDCIssuer(spec) {
@@ -33,21 +34,24 @@ func (f *faults) oneWaySettings(old, cp *infrav1.AzureManagedControlPlane) {
 	}
 	f.securityChange(specPath.Child("securityProfile"), security, orZero(spec.SecurityProfile))
 	for _, addon := range was.AddonProfiles {
-		if addon.Enabled && !slices.ContainsFunc(spec.AddonProfiles, func(other infrav1.AddonProfile) bool { return other.Name == addon.Name }) {
+		kept := slices.ContainsFunc(spec.AddonProfiles, func(other infrav1.AddonProfile) bool { return other.Name == addon.Name })
+		if addon.Enabled && !kept {
 			f.removedWhileOn(specPath.Child("addonProfiles").Key(addon.Name), "enabled to false")
 		}
 	}
-	if channel := orZero(was.AutoUpgradeProfile).UpgradeChannel; channel != "" && channel != infrav1.UpgradeChannelNone && orZero(spec.AutoUpgradeProfile).UpgradeChannel == "" {
+	oldChannel, channel := orZero(was.AutoUpgradeProfile).UpgradeChannel, orZero(spec.AutoUpgradeProfile).UpgradeChannel
+	if oldChannel != "" && oldChannel != infrav1.UpgradeChannelNone && channel == "" {
 		f.removedWhileOn(specPath.Child("autoUpgradeProfile", "upgradeChannel"), "it to none")
 	}
 }
 
-func (f *faults) removedWhileOn(path *field.Path, setting string) {
+func (f *findings) removedWhileOn(path *field.Path, setting string) {
 	f.required(path, "cannot be removed while it is on: set "+setting+" first, in an edit of its own")
 }
 
-// versionChange lets a version that Azure has not reached, such as one that skips a minor, be taken back.
-func (f *faults) versionChange(old *infrav1.AzureManagedControlPlane, version string) {
+// versionChange refuses a downgrade. A version that Azure has not reached, such as one that skips a minor, can still be
+// taken back.
+func (f *findings) versionChange(old *infrav1.AzureManagedControlPlane, version string) {
 	path, was, status := specPath.Child("version"), old.Spec.Version, &old.Status
 	floor := was
 	if isOlder(status.Version, floor) {
@@ -64,7 +68,8 @@ func (f *faults) versionChange(old *infrav1.AzureManagedControlPlane, version st
 	}
 }
 
-func (f *faults) entraChange(old, spec *infrav1.AzureManagedControlPlaneClassSpec) {
+// entraChange refuses edits that would turn Entra ID integration off, or that Azure would ignore.
+func (f *findings) entraChange(old, spec *infrav1.AzureManagedControlPlaneClassSpec) {
 	if ptr.Deref(old.DisableLocalAccounts, false) && spec.DisableLocalAccounts == nil {
 		f.removedWhileOn(specPath.Child("disableLocalAccounts"), "it to false")
 	}
@@ -83,10 +88,12 @@ func (f *faults) entraChange(old, spec *infrav1.AzureManagedControlPlaneClassSpe
 
 func overridesAdminGroups(spec *infrav1.AzureManagedControlPlaneClassSpec) bool {
 	var body map[string]any
-	return json.Unmarshal(orZero(spec.ARMProperties).Raw, &body) == nil && lookUp(body, "properties", "aadProfile", "adminGroupObjectIDs") != nil
+	err := json.Unmarshal(orZero(spec.ARMProperties).Raw, &body)
+	return err == nil && lookUp(body, "properties", "aadProfile", "adminGroupObjectIDs") != nil
 }
 
-func (f *faults) securityChange(path *field.Path, old, profile infrav1.SecurityProfile) {
+// securityChange refuses the removal of a security feature that is on.
+func (f *findings) securityChange(path *field.Path, old, profile infrav1.SecurityProfile) {
 	const disable = "enabled to false"
 	if orZero(old.AzureKeyVaultKms).Enabled && profile.AzureKeyVaultKms == nil {
 		f.removedWhileOn(path.Child("azureKeyVaultKms"), disable)

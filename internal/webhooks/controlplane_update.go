@@ -16,8 +16,9 @@ import (
 
 type controlPlaneField = fields.Field[infrav1.AzureManagedControlPlaneSpec]
 
+// checkControlPlaneChange refuses the edits of a control plane that its cluster cannot follow.
 func checkControlPlaneChange(_ context.Context, old, cp *infrav1.AzureManagedControlPlane) field.ErrorList {
-	var f faults
+	var f findings
 	was, spec := withCorrections(old, cp), &cp.Spec
 	binding := slices.DeleteFunc(slices.Clone(fields.ControlPlane), func(row controlPlaneField) bool { return mayCorrect(old, row) })
 	f.immutableFields(specPath, binding, was, spec)
@@ -33,12 +34,13 @@ func checkControlPlaneChange(_ context.Context, old, cp *infrav1.AzureManagedCon
 	return f.list
 }
 
-// checkControlPlaneTemplateChange leaves what Azure cannot undo to each control plane, which alone knows what Azure has.
+// checkControlPlaneTemplateChange checks an edit of a template. Most changes that Azure cannot undo are checked on each
+// control plane instead, since only its status shows what Azure has.
 func checkControlPlaneTemplateChange(ctx context.Context, old, template *infrav1.AzureManagedControlPlaneTemplate) field.ErrorList {
 	if isTopologyDryRun(ctx, template) {
 		return nil
 	}
-	var f faults
+	var f findings
 	was := &old.Spec.Template.Spec.AzureManagedControlPlaneClassSpec
 	spec := &template.Spec.Template.Spec.AzureManagedControlPlaneClassSpec
 	f.immutableFields(templatePath, forTemplates(fields.ControlPlane),
@@ -57,7 +59,7 @@ func isTopologyDryRun(ctx context.Context, template client.Object) bool {
 }
 
 // immutableFields refuses edits of the fields that those rows mark as unchangeable.
-func (f *faults) immutableFields(path *field.Path, rows []controlPlaneField, was, spec *infrav1.AzureManagedControlPlaneSpec) {
+func (f *findings) immutableFields(path *field.Path, rows []controlPlaneField, was, spec *infrav1.AzureManagedControlPlaneSpec) {
 	for _, row := range rows {
 		if row.Spec == "extensions" {
 			f.extensionsChange(path.Child("extensions"), was.Extensions, spec.Extensions)
@@ -67,7 +69,7 @@ func (f *faults) immutableFields(path *field.Path, rows []controlPlaneField, was
 	}
 }
 
-func (f *faults) extensionsChange(path *field.Path, old, extensions []infrav1.AKSExtension) {
+func (f *findings) extensionsChange(path *field.Path, old, extensions []infrav1.AKSExtension) {
 	byName := make(map[string]infrav1.AKSExtension, len(old))
 	for _, extension := range old {
 		byName[extension.Name] = extension

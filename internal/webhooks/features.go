@@ -20,13 +20,15 @@ import (
 
 var maxSurgePattern = regexp.MustCompile(`^((100|[1-9]?\d)%|1000|[1-9]\d\d|[1-9]?\d)$`)
 
-func (f *faults) controlPlaneFeatures(path *field.Path, obj client.Object, spec *infrav1.AzureManagedControlPlaneClassSpec) {
+func (f *findings) controlPlaneFeatures(path *field.Path, obj client.Object, spec *infrav1.AzureManagedControlPlaneClassSpec) {
 	f.overrides(path, managedclusters.Overrides, spec.ARMOverrides)
 	if aad := orZero(spec.AADProfile); ptr.Deref(aad.EnableAzureRBAC, false) && !aad.Managed {
 		f.invalid(path.Child("aadProfile", "enableAzureRBAC"), true, "is allowed only when aadProfile.managed is true")
 	}
 	if ptr.Deref(spec.AKSManagedNetwork, false) && declaresNetwork(obj, spec.VirtualNetwork) {
-		f.invalid(path.Child("virtualNetwork"), field.OmitValueType{}, "is not allowed with aksManagedNetwork, under which AKS makes the network: remove one of the two (aksManagedNetwork cannot change after creation)")
+		f.invalid(path.Child("virtualNetwork"), field.OmitValueType{},
+			"is not allowed with aksManagedNetwork, under which AKS makes the network: "+
+				"remove one of the two (aksManagedNetwork cannot change after creation)")
 	}
 	for i := range spec.MaintenanceWindows {
 		path, window := path.Child("maintenanceWindows").Index(i), &spec.MaintenanceWindows[i]
@@ -40,32 +42,37 @@ func (f *faults) controlPlaneFeatures(path *field.Path, obj client.Object, spec 
 	}
 }
 
-// supportPlan spares templates, where a patch may supply the tier.
-func (f *faults) supportPlan(spec *infrav1.AzureManagedControlPlaneSpec) {
+// supportPlan checks that long-term support has the Premium tier. Templates are not checked, since a patch may supply
+// the tier.
+func (f *findings) supportPlan(spec *infrav1.AzureManagedControlPlaneSpec) {
 	if spec.SupportPlan == infrav1.SupportPlanLongTerm && orZero(spec.SKU).Tier != infrav1.SKUTierPremium {
 		f.invalid(specPath.Child("supportPlan"), spec.SupportPlan, "is allowed only when sku.tier is Premium")
 	}
 }
 
-func (f *faults) overrides(path *field.Path, body overrides.Body, spec infrav1.ARMOverrides) {
+func (f *findings) overrides(path *field.Path, body overrides.Body, spec infrav1.ARMOverrides) {
 	f.list = append(f.list, body.Check(path, spec)...)
 	if _, err := time.Parse(time.DateOnly, strings.TrimSuffix(spec.ARMAPIVersion, "-preview")); spec.ARMAPIVersion != "" && err != nil {
 		f.invalid(path.Child("armAPIVersion"), spec.ARMAPIVersion, "must be a date, such as 2025-10-01 or 2026-08-02-preview")
 	}
 }
 
-// declaresNetwork passes over the defaults of a template, since a class's patch may be what sets aksManagedNetwork.
+// declaresNetwork reports whether the user has described a virtual network. A template's defaults do not count, since a
+// ClusterClass patch may set aksManagedNetwork after them.
 func declaresNetwork(obj client.Object, network infrav1.VirtualNetwork) bool {
 	subnet := network.Subnet
 	if obj.GetAnnotations()[clusterv1.TemplateClonedFromNameAnnotation] != "" {
 		subnet.Name = ""
 	}
-	return network.Name+network.ResourceGroup+subnet.Name != "" || network.ManagementPolicy != "" || network.DeletionPolicy != "" ||
-		network.CIDRBlock != "" && network.CIDRBlock != defaultNetworkCIDR || subnet.CIDRBlock != "" && subnet.CIDRBlock != defaultSubnetCIDR ||
-		len(subnet.ServiceEndpoints)+len(subnet.PrivateEndpoints) > 0
+	hasName := network.Name+network.ResourceGroup+subnet.Name != ""
+	hasPolicy := network.ManagementPolicy != "" || network.DeletionPolicy != ""
+	hasOwnRange := network.CIDRBlock != "" && network.CIDRBlock != defaultNetworkCIDR ||
+		subnet.CIDRBlock != "" && subnet.CIDRBlock != defaultSubnetCIDR
+	hasEndpoints := len(subnet.ServiceEndpoints)+len(subnet.PrivateEndpoints) > 0
+	return hasName || hasPolicy || hasOwnRange || hasEndpoints
 }
 
-func (f *faults) maintenanceWindow(path *field.Path, window *infrav1.MaintenanceWindow) {
+func (f *findings) maintenanceWindow(path *field.Path, window *infrav1.MaintenanceWindow) {
 	schedule, kinds := window.Schedule, 0
 	for _, set := range []bool{schedule.Daily != nil, schedule.Weekly != nil, schedule.AbsoluteMonthly != nil, schedule.RelativeMonthly != nil} {
 		if set {
@@ -83,14 +90,14 @@ func (f *faults) maintenanceWindow(path *field.Path, window *infrav1.Maintenance
 }
 
 func checkDefaultWindow(path *field.Path, window *infrav1.MaintenanceWindow) field.ErrorList {
-	var f faults
+	var f findings
 	if window.Name == infrav1.MaintenanceWindowDefault && window.Schedule.Weekly == nil {
 		f.invalid(path.Child("schedule"), window.Schedule, "must be weekly, since AKS takes no other kind for the window named default")
 	}
 	return f.list
 }
 
-func (f *faults) poolFeatures(path *field.Path, spec *infrav1.AzureManagedMachinePoolClassSpec) {
+func (f *findings) poolFeatures(path *field.Path, spec *infrav1.AzureManagedMachinePoolClassSpec) {
 	f.overrides(path, agentpools.Overrides, spec.ARMOverrides)
 	if spec.OSSKU != "" && strings.HasPrefix(strings.ToLower(spec.OSSKU), "windows") != (spec.OSType == infrav1.OSTypeWindows) {
 		f.invalid(path.Child("osSKU"), spec.OSSKU, "does not go with osType %s: remove it, or name a distribution of %[1]s", spec.OSType)

@@ -13,7 +13,7 @@ func identityRules() rules[*infrav1.AzureClusterIdentity] {
 		declared: func(identity *infrav1.AzureClusterIdentity) any { return identity.Spec },
 		check:    checkIdentity,
 		checkChange: func(_ context.Context, old, identity *infrav1.AzureClusterIdentity) field.ErrorList {
-			var f faults
+			var f findings
 			if old.Spec.Type != "" {
 				f.immutable(specPath.Child("type"), old.Spec.Type, identity.Spec.Type)
 			}
@@ -23,7 +23,7 @@ func identityRules() rules[*infrav1.AzureClusterIdentity] {
 }
 
 func checkIdentity(_ context.Context, identity *infrav1.AzureClusterIdentity) field.ErrorList {
-	var f faults
+	var f findings
 	spec := &identity.Spec
 	if spec.Type == "" {
 		// The schema requires nothing of an object that has no spec at all.

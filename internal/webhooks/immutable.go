@@ -13,7 +13,7 @@ import (
 )
 
 // refuseChange refuses an edit of the field that a row describes. A row without a comparison has a check of its own, or none.
-func refuseChange[S any](f *faults, root *field.Path, row fields.Field[S], old, spec *S) {
+func refuseChange[S any](f *findings, root *field.Path, row fields.Field[S], old, spec *S) {
 	if row.Compare == nil {
 		return
 	}
@@ -34,14 +34,14 @@ func childAt(root *field.Path, dotted string) *field.Path {
 }
 
 // immutable refuses any change to a value, including setting or unsetting it.
-func (f *faults) immutable(path *field.Path, old, value any) {
+func (f *findings) immutable(path *field.Path, old, value any) {
 	if !equality.Semantic.DeepEqual(old, value) {
 		f.changed(path, old, value)
 	}
 }
 
 // changed refuses a change to an immutable field, and says which value it must keep.
-func (f *faults) changed(path *field.Path, old, value any) {
+func (f *findings) changed(path *field.Path, old, value any) {
 	if reflect.ValueOf(old).IsZero() {
 		f.invalid(path, value, "is immutable and must stay unset")
 		return

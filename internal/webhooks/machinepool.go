@@ -66,7 +66,7 @@ func poolTemplateRules() rules[*infrav1.AzureManagedMachinePoolTemplate] {
 			return slices.Concat(checkPoolClass(templatePath, spec), sizes)
 		},
 		checkCreate: func(template *infrav1.AzureManagedMachinePoolTemplate) field.ErrorList {
-			var f faults
+			var f findings
 			spec := &template.Spec.Template.Spec
 			f.newPoolClass(templatePath, spec.Mode, &spec.AzureManagedMachinePoolClassSpec)
 			return f.list
@@ -77,7 +77,7 @@ func poolTemplateRules() rules[*infrav1.AzureManagedMachinePoolTemplate] {
 }
 
 func checkPoolClass(path *field.Path, spec *infrav1.AzureManagedMachinePoolClassSpec) field.ErrorList {
-	var f faults
+	var f findings
 	for _, key := range slices.Sorted(maps.Keys(spec.NodeLabels)) {
 		if strings.HasPrefix(key, agentpools.AKSLabelPrefix) {
 			f.invalid(path.Child("nodeLabels"), key, "a key must not start with %s, which AKS reserves", agentpools.AKSLabelPrefix)
@@ -89,7 +89,7 @@ func checkPoolClass(path *field.Path, spec *infrav1.AzureManagedMachinePoolClass
 }
 
 func checkNewPool(pool *infrav1.AzureManagedMachinePool) field.ErrorList {
-	var f faults
+	var f findings
 	spec := &pool.Spec
 	f.newPoolClass(specPath, spec.Mode, &spec.AzureManagedMachinePoolClassSpec)
 	if spec.SKU == "" {
@@ -101,9 +101,10 @@ func checkNewPool(pool *infrav1.AzureManagedMachinePool) field.ErrorList {
 	return f.list
 }
 
-func (f *faults) newPoolClass(path *field.Path, mode infrav1.NodePoolMode, spec *infrav1.AzureManagedMachinePoolClassSpec) {
+func (f *findings) newPoolClass(path *field.Path, mode infrav1.NodePoolMode, spec *infrav1.AzureManagedMachinePoolClassSpec) {
 	if limit := maxPoolName(spec.OSType); spec.Name != "" && (len(spec.Name) > limit || !poolNamePattern.MatchString(spec.Name)) {
-		f.invalid(path.Child("name"), spec.Name, "must be a lowercase letter and then lowercase letters or digits, at most %d in all on %s", limit, spec.OSType)
+		f.invalid(path.Child("name"), spec.Name,
+			"must be a lowercase letter and then lowercase letters or digits, at most %d in all on %s", limit, spec.OSType)
 	}
 	if mode == infrav1.NodePoolModeSystem && spec.OSType != infrav1.OSTypeLinux {
 		f.invalid(path.Child("osType"), spec.OSType, "must be Linux when mode is System: give a Windows pool mode User")
@@ -120,7 +121,8 @@ func (f *faults) newPoolClass(path *field.Path, mode infrav1.NodePoolMode, spec 
 	kubelet, linux := orZero(spec.KubeletConfig), orZero(spec.LinuxOSConfig)
 	f.kubelet(path.Child("kubeletConfig"), &kubelet)
 	if linux.SwapFileSizeMB != nil && ptr.Deref(kubelet.FailSwapOn, true) {
-		f.invalid(path.Child("linuxOSConfig", "swapFileSizeMB"), *linux.SwapFileSizeMB, "is allowed only when kubeletConfig.failSwapOn is false")
+		f.invalid(path.Child("linuxOSConfig", "swapFileSizeMB"), *linux.SwapFileSizeMB,
+			"is allowed only when kubeletConfig.failSwapOn is false")
 	}
 	if ports := orZero(linux.Sysctls).NetIpv4IPLocalPortRange; ports != "" && !isLocalPortRange(ports) {
 		f.invalid(path.Child("linuxOSConfig", "sysctls", "netIpv4IPLocalPortRange"), ports,
@@ -128,7 +130,7 @@ func (f *faults) newPoolClass(path *field.Path, mode infrav1.NodePoolMode, spec 
 	}
 }
 
-func (f *faults) kubelet(path *field.Path, config *infrav1.KubeletConfig) {
+func (f *findings) kubelet(path *field.Path, config *infrav1.KubeletConfig) {
 	if period := config.CPUCfsQuotaPeriod; period != "" && !strings.HasSuffix(period, "ms") {
 		f.invalid(path.Child("cpuCfsQuotaPeriod"), period, "must be in milliseconds, such as 100ms")
 	}
@@ -136,7 +138,8 @@ func (f *faults) kubelet(path *field.Path, config *infrav1.KubeletConfig) {
 		f.invalid(path.Child("imageGcLowThreshold"), *low, "must be at most imageGcHighThreshold, %d", *high)
 	}
 	for i, sysctl := range config.AllowedUnsafeSysctls {
-		f.match(path.Child("allowedUnsafeSysctls").Index(i), sysctl, unsafeSysctlPattern, "within kernel.shm*, kernel.msg*, kernel.sem, fs.mqueue.* or net.*")
+		f.match(path.Child("allowedUnsafeSysctls").Index(i), sysctl, unsafeSysctlPattern,
+			"within kernel.shm*, kernel.msg*, kernel.sem, fs.mqueue.* or net.*")
 	}
 }
 

@@ -24,7 +24,8 @@ func visibleControlPlane(ctx context.Context, reader client.Reader, pool *infrav
 	var machinePools clusterv1.MachinePoolList
 	if key.Name == "" && reader.List(ctx, &machinePools, client.InNamespace(pool.Namespace)) == nil {
 		for _, machinePool := range machinePools.Items {
-			if ref := machinePool.Spec.Template.Spec.InfrastructureRef; ref.Kind == infrav1.AzureManagedMachinePoolKind && ref.Name == pool.Name {
+			ref := machinePool.Spec.Template.Spec.InfrastructureRef
+			if ref.Kind == infrav1.AzureManagedMachinePoolKind && ref.Name == pool.Name {
 				key.Name = machinePool.Spec.ClusterName
 			}
 		}
@@ -34,24 +35,30 @@ func visibleControlPlane(ctx context.Context, reader client.Reader, pool *infrav
 		return nil
 	}
 	var cp infrav1.AzureManagedControlPlane
-	if key.Name = cluster.Spec.ControlPlaneRef.Name; reader.Get(ctx, key, &cp) != nil {
+	key.Name = cluster.Spec.ControlPlaneRef.Name
+	if reader.Get(ctx, key, &cp) != nil {
 		return nil
 	}
 	return &cp
 }
 
-// advisePool does not refuse, since the cluster may have been given its identity in Azure, or get it in the next edit.
+// advisePool warns of a VirtualMachines pool whose cluster lacks the identity that it needs. It does not refuse, since
+// the cluster may have been given the identity in Azure, or may get it in the next edit.
 func advisePool(ctx context.Context, reader client.Reader, pool *infrav1.AzureManagedMachinePool) field.ErrorList {
 	if !hasSingleVMs(&pool.Spec.AzureManagedMachinePoolClassSpec) {
 		return nil
 	}
 	cp := visibleControlPlane(ctx, reader, pool)
-	if cp == nil || ptr.Deref(cp.Spec.AKSManagedNetwork, false) || services.PoolPolicy(pool, cp).Observes() ||
-		strings.EqualFold(drift.Text(clusterOverlay(&cp.Spec.AzureManagedControlPlaneClassSpec), "identity", "type"), string(infrav1.ManagedIdentityUserAssigned)) {
+	if cp == nil || ptr.Deref(cp.Spec.AKSManagedNetwork, false) || services.PoolPolicy(pool, cp).Observes() {
 		return nil
 	}
-	var f faults
-	f.warn(specPath.Child("type"), "AKS refuses a VirtualMachines pool in a network that it did not make, unless the cluster has a user-assigned identity. "+
-		"Set spec.identity of the AzureManagedControlPlane "+cp.Name+" to one that has the role Network Contributor on the subnet")
+	identityType := drift.Text(clusterOverlay(&cp.Spec.AzureManagedControlPlaneClassSpec), "identity", "type")
+	if strings.EqualFold(identityType, string(infrav1.ManagedIdentityUserAssigned)) {
+		return nil
+	}
+	var f findings
+	f.warn(specPath.Child("type"),
+		"AKS refuses a VirtualMachines pool in a network that it did not make, unless the cluster has a user-assigned identity. "+
+			"Set spec.identity of the AzureManagedControlPlane "+cp.Name+" to one that has the role Network Contributor on the subnet")
 	return f.list
 }

@@ -28,7 +28,7 @@ func defaultPool(pool *infrav1.AzureManagedMachinePool) {
 	}
 }
 
-// defaultPoolTemplate leaves the name unset, or every pool of the class would share it.
+// defaultPoolTemplate sets a template's defaults. It leaves the name unset, or every pool of the class would share it.
 func defaultPoolTemplate(template *infrav1.AzureManagedMachinePoolTemplate) {
 	spec := &template.Spec.Template.Spec
 	whole := infrav1.AzureManagedMachinePoolSpec{AzureManagedMachinePoolClassSpec: spec.AzureManagedMachinePoolClassSpec}

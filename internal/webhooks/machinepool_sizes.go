@@ -26,12 +26,12 @@ func hasSingleVMs(spec *infrav1.AzureManagedMachinePoolClassSpec) bool {
 
 // checkPoolSizes checks what only a VirtualMachines pool can have, and what it cannot.
 func checkPoolSizes(path *field.Path, spec *infrav1.AzureManagedMachinePoolClassSpec) field.ErrorList {
-	var f faults
+	var f findings
 	f.poolSizes(path, spec)
 	return f.list
 }
 
-func (f *faults) poolSizes(path *field.Path, spec *infrav1.AzureManagedMachinePoolClassSpec) {
+func (f *findings) poolSizes(path *field.Path, spec *infrav1.AzureManagedMachinePoolClassSpec) {
 	sizesPath := path.Child("additionalSizes")
 	if !hasSingleVMs(spec) {
 		if len(spec.AdditionalSizes) > 0 {
@@ -41,24 +41,31 @@ func (f *faults) poolSizes(path *field.Path, spec *infrav1.AzureManagedMachinePo
 	}
 	overlay := agentpools.Overlay(spec)
 	if spec.Scaling != nil {
-		f.invalid(path.Child("scaling"), field.OmitValueType{}, "is not allowed when type is VirtualMachines: remove it. To autoscale such a pool, set armAPIVersion "+
-			"to 2026-05-01 or later, and properties.virtualMachinesProfile.scale.autoscale in armProperties")
+		f.invalid(path.Child("scaling"), field.OmitValueType{},
+			"is not allowed when type is VirtualMachines: remove it. To autoscale such a pool, set armAPIVersion "+
+				"to 2026-05-01 or later, and properties.virtualMachinesProfile.scale.autoscale in armProperties")
 	}
 	if spec.ScaleDownMode != "" && spec.ScaleDownMode != infrav1.ScaleDownModeDelete {
-		f.invalid(path.Child("scaleDownMode"), spec.ScaleDownMode, "must be Delete when type is VirtualMachines, since AKS does not say which machines of such a pool are deallocated")
+		f.invalid(path.Child("scaleDownMode"), spec.ScaleDownMode,
+			"must be Delete when type is VirtualMachines, since AKS does not say which machines of such a pool are deallocated")
 	}
 	if drift.Text(overlay, "creationData", "sourceResourceId") != "" {
-		f.invalid(path.Child("type"), infrav1.PoolTypeVirtualMachines, "cannot be made from a snapshot: remove creationData from armProperties and the patches")
+		f.invalid(path.Child("type"), infrav1.PoolTypeVirtualMachines,
+			"cannot be made from a snapshot: remove creationData from armProperties and the patches")
 	}
 	if written := agentpools.VMSizes(overlay); agentpools.WritesSizesOut(overlay) {
 		if slices.ContainsFunc(spec.AdditionalSizes, func(size infrav1.PoolSize) bool { return size.Count > 0 }) {
-			f.invalid(sizesPath, field.OmitValueType{}, "can hold only counts of 0 beside a virtualMachinesProfile in armProperties or a patch: list the sizes in one place")
+			f.invalid(sizesPath, field.OmitValueType{},
+				"can hold only counts of 0 beside a virtualMachinesProfile in armProperties or a patch: list the sizes in one place")
 		}
 		if len(written) > maxPoolSizes {
-			f.invalid(path.Child("type"), infrav1.PoolTypeVirtualMachines, "allows %d VM sizes, and the virtualMachinesProfile has %d", maxPoolSizes, len(written))
+			f.invalid(path.Child("type"), infrav1.PoolTypeVirtualMachines,
+				"allows %d VM sizes, and the virtualMachinesProfile has %d", maxPoolSizes, len(written))
 		}
-		if i := slices.IndexFunc(written, func(size string) bool { return agentpools.MachineKind(size) != agentpools.MachineKind(written[0]) }); i >= 0 {
-			f.invalid(path.Child("type"), infrav1.PoolTypeVirtualMachines, "cannot mix %s and %s in its virtualMachinesProfile: give each kind of machine a pool of its own", written[0], written[i])
+		isOtherKind := func(size string) bool { return agentpools.MachineKind(size) != agentpools.MachineKind(written[0]) }
+		if i := slices.IndexFunc(written, isOtherKind); i >= 0 {
+			f.invalid(path.Child("type"), infrav1.PoolTypeVirtualMachines,
+				"cannot mix %s and %s in its virtualMachinesProfile: give each kind of machine a pool of its own", written[0], written[i])
 		}
 		return
 	}
@@ -70,14 +77,16 @@ func (f *faults) poolSizes(path *field.Path, spec *infrav1.AzureManagedMachinePo
 		case seen[strings.ToLower(size.SKU)]:
 			f.invalid(path, size.SKU, "must differ from sku and from the other additionalSizes")
 		case agentpools.MachineKind(size.SKU) != agentpools.MachineKind(first):
-			f.invalid(path, size.SKU, "must be %s, as %s is: give other kinds of machine a pool of their own", agentpools.MachineKind(first), first)
+			f.invalid(path, size.SKU,
+				"must be %s, as %s is: give other kinds of machine a pool of their own", agentpools.MachineKind(first), first)
 		}
 		seen[strings.ToLower(size.SKU)] = true
 	}
 }
 
-// fixedSizes refuses a change of type, and one that costs a pool its nodes of some size without saying so.
-func (f *faults) fixedSizes(path *field.Path, was, spec *infrav1.AzureManagedMachinePoolClassSpec) {
+// fixedSizes refuses a change of a pool's type, a change of a scale set's VM size, and an edit that would delete the
+// nodes of some size without saying so.
+func (f *findings) fixedSizes(path *field.Path, was, spec *infrav1.AzureManagedMachinePoolClassSpec) {
 	if !strings.EqualFold(poolType(was), poolType(spec)) {
 		f.changed(path.Child("type"), poolType(was), poolType(spec))
 	}
@@ -97,8 +106,9 @@ func (f *faults) fixedSizes(path *field.Path, was, spec *infrav1.AzureManagedMac
 			name = "sku"
 		}
 		if !agentpools.HasSize(named, size) {
-			f.invalid(path.Child(name), field.OmitValueType{}, "the pool may have nodes of the size %s. To have them deleted, list that size in additionalSizes with count: 0. "+
-				"It cannot simply be left out", size)
+			f.invalid(path.Child(name), field.OmitValueType{},
+				"the pool may have nodes of the size %s. To have them deleted, list that size in additionalSizes with count: 0. "+
+					"It cannot simply be left out", size)
 		}
 	}
 }

@@ -16,11 +16,14 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/services"
 )
 
-// deleteForMoveAnnotation is clusterctl's. The package that declares it is no part of Cluster API's api module.
+// deleteForMoveAnnotation marks an object that clusterctl move is about to delete. It is repeated here because the
+// package that declares it is not in Cluster API's api module.
 const deleteForMoveAnnotation = "clusterctl.cluster.x-k8s.io/delete-for-move"
 
+// checkPoolChange refuses the edits of a pool that AKS cannot make, or that would leave the cluster without a System
+// pool.
 func checkPoolChange(ctx context.Context, reader client.Reader, old, pool *infrav1.AzureManagedMachinePool) field.ErrorList {
-	var f faults
+	var f findings
 	was, spec := &old.Spec, &pool.Spec
 	f.poolIdentity(specPath, fields.Pool, was, spec)
 	if spellsOutDisk(ctx, reader, old, pool) {
@@ -29,7 +32,7 @@ func checkPoolChange(ctx context.Context, reader client.Reader, old, pool *infra
 	}
 	correcting := needsCorrection(old)
 	if !correcting {
-		f.unlessReplaced(was.ReplacementStrategy, spec.ReplacementStrategy, func(f *faults) {
+		f.unlessReplaced(was.ReplacementStrategy, spec.ReplacementStrategy, func(f *findings) {
 			f.fixedByAKS(specPath, fields.Pool, was, spec)
 			f.defaultSubnetChange(ctx, reader, old, pool)
 		})
@@ -53,19 +56,20 @@ func checkPoolTemplateChange(ctx context.Context, old, template *infrav1.AzureMa
 	if isTopologyDryRun(ctx, template) {
 		return nil
 	}
-	var f faults
-	was := &infrav1.AzureManagedMachinePoolSpec{AzureManagedMachinePoolClassSpec: old.Spec.Template.Spec.AzureManagedMachinePoolClassSpec}
-	spec := &infrav1.AzureManagedMachinePoolSpec{AzureManagedMachinePoolClassSpec: template.Spec.Template.Spec.AzureManagedMachinePoolClassSpec}
+	var f findings
+	was, spec := &infrav1.AzureManagedMachinePoolSpec{}, &infrav1.AzureManagedMachinePoolSpec{}
+	was.AzureManagedMachinePoolClassSpec = old.Spec.Template.Spec.AzureManagedMachinePoolClassSpec
+	spec.AzureManagedMachinePoolClassSpec = template.Spec.Template.Spec.AzureManagedMachinePoolClassSpec
 	table := forTemplates(fields.Pool)
 	f.poolIdentity(templatePath, table, was, spec)
-	f.unlessReplaced(was.ReplacementStrategy, spec.ReplacementStrategy, func(f *faults) { f.fixedByAKS(templatePath, table, was, spec) })
+	f.unlessReplaced(was.ReplacementStrategy, spec.ReplacementStrategy, func(f *findings) { f.fixedByAKS(templatePath, table, was, spec) })
 	return f.list
 }
 
 type poolTable = fields.Table[infrav1.AzureManagedMachinePoolSpec]
 
 // poolIdentity refuses the edits that not even a replacement of the pool can make.
-func (f *faults) poolIdentity(path *field.Path, table poolTable, was, spec *infrav1.AzureManagedMachinePoolSpec) {
+func (f *findings) poolIdentity(path *field.Path, table poolTable, was, spec *infrav1.AzureManagedMachinePoolSpec) {
 	for _, row := range table {
 		if row.Mutability == fields.Immutable || row.Mutability == fields.Permanent {
 			refuseChange(f, path, row, was, spec)
@@ -77,26 +81,28 @@ func (f *faults) poolIdentity(path *field.Path, table poolTable, was, spec *infr
 // stalled before there was a pool. The remedy is then to edit those fields, which without BlueGreen destroys nothing.
 func needsCorrection(pool *infrav1.AzureManagedMachinePool) bool {
 	return slices.ContainsFunc(pool.Status.Conditions, func(c infrav1.Condition) bool {
-		return c.Type == infrav1.SyncedCondition && c.Severity == infrav1.ConditionSeverityError && (c.Reason == infrav1.ImmutableFieldReason || !pool.Status.Ready)
+		stalled := c.Type == infrav1.SyncedCondition && c.Severity == infrav1.ConditionSeverityError
+		return stalled && (c.Reason == infrav1.ImmutableFieldReason || !pool.Status.Ready)
 	})
 }
 
-// unlessReplaced applies rules that bind only a pool that cannot be replaced, and names that way out.
-// The earlier strategy counts too, so that one edit that set it and changed a fixed field can be reverted as one.
-func (f *faults) unlessReplaced(was, strategy infrav1.ReplacementStrategy, check func(*faults)) {
+// unlessReplaced runs checks that apply only to a pool without the BlueGreen strategy, and adds that strategy to each
+// refusal as a remedy. The stored strategy counts too, so that an edit which set it and changed a fixed field can be
+// reverted in one step.
+func (f *findings) unlessReplaced(was, strategy infrav1.ReplacementStrategy, check func(*findings)) {
 	if was == infrav1.ReplacementStrategyBlueGreen || strategy == infrav1.ReplacementStrategyBlueGreen {
 		return
 	}
-	var found faults
+	var found findings
 	check(&found)
-	for _, fault := range found.list {
-		fault.Detail += ", unless replacementStrategy is BlueGreen, which replaces the pool"
+	for _, finding := range found.list {
+		finding.Detail += ", unless replacementStrategy is BlueGreen, which replaces the pool"
 	}
 	f.list = append(f.list, found.list...)
 }
 
 // fixedByAKS refuses the edits that only a replacement of the pool can make.
-func (f *faults) fixedByAKS(path *field.Path, table poolTable, was, spec *infrav1.AzureManagedMachinePoolSpec) {
+func (f *findings) fixedByAKS(path *field.Path, table poolTable, was, spec *infrav1.AzureManagedMachinePoolSpec) {
 	f.fixedSizes(path, &was.AzureManagedMachinePoolClassSpec, &spec.AzureManagedMachinePoolClassSpec)
 	for _, row := range table {
 		if row.Mutability == fields.Fixed || row.Mutability == fields.FixedOnWindows && was.OSType == infrav1.OSTypeWindows {
@@ -107,7 +113,7 @@ func (f *faults) fixedByAKS(path *field.Path, table poolTable, was, spec *infrav
 
 // defaultSubnetChange lets subnetName come and go only where it names the control plane's subnet, which is what its
 // absence means. While there is no such subnet to compare with, both directions are open.
-func (f *faults) defaultSubnetChange(ctx context.Context, reader client.Reader, old, pool *infrav1.AzureManagedMachinePool) {
+func (f *findings) defaultSubnetChange(ctx context.Context, reader client.Reader, old, pool *infrav1.AzureManagedMachinePool) {
 	path, was, name := specPath.Child("subnetName"), old.Spec.SubnetName, pool.Spec.SubnetName
 	if (was == "") == (name == "") {
 		return
@@ -120,7 +126,8 @@ func (f *faults) defaultSubnetChange(ctx context.Context, reader client.Reader, 
 	}
 }
 
-// controlPlaneSubnet returns "" if the pool has no control plane yet, or AKS manages its network.
+// controlPlaneSubnet returns the name of the subnet of a pool's control plane. It returns "" if the pool has no control
+// plane yet, or AKS manages its network.
 func controlPlaneSubnet(ctx context.Context, reader client.Reader, pool *infrav1.AzureManagedMachinePool) (string, error) {
 	if clusterName(pool) == "" {
 		return "", nil
@@ -130,7 +137,8 @@ func controlPlaneSubnet(ctx context.Context, reader client.Reader, pool *infrav1
 		return "", err
 	}
 	controlPlane := &infrav1.AzureManagedControlPlane{}
-	if err := reader.Get(ctx, client.ObjectKey{Namespace: pool.Namespace, Name: cluster.Spec.ControlPlaneRef.Name}, controlPlane); err != nil {
+	key := client.ObjectKey{Namespace: pool.Namespace, Name: cluster.Spec.ControlPlaneRef.Name}
+	if err := reader.Get(ctx, key, controlPlane); err != nil {
 		return "", client.IgnoreNotFound(err)
 	}
 	if (services.Cluster{Cluster: cluster, ControlPlane: controlPlane}).AKSManagesNetwork() {
@@ -149,11 +157,13 @@ func isNeededAsSystemPool(ctx context.Context, reader client.Reader, pool *infra
 		return false, err
 	}
 	var pools infrav1.AzureManagedMachinePoolList
-	if err := reader.List(ctx, &pools, client.InNamespace(pool.Namespace), client.MatchingLabels{clusterv1.ClusterNameLabel: clusterName(pool)}); err != nil {
+	inCluster := client.MatchingLabels{clusterv1.ClusterNameLabel: clusterName(pool)}
+	if err := reader.List(ctx, &pools, client.InNamespace(pool.Namespace), inCluster); err != nil {
 		return false, fmt.Errorf("listing the pools of Cluster %s: %w", clusterName(pool), err)
 	}
 	for i := range pools.Items {
-		if other := &pools.Items[i]; other.Name != pool.Name && other.Spec.Mode == infrav1.NodePoolModeSystem && other.DeletionTimestamp.IsZero() {
+		other := &pools.Items[i]
+		if other.Name != pool.Name && other.Spec.Mode == infrav1.NodePoolModeSystem && other.DeletionTimestamp.IsZero() {
 			return false, nil
 		}
 	}

@@ -11,17 +11,18 @@ import (
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 )
 
-// clusterctl move and a restore create each object anew. It may hold whatever CAPZ or an earlier release admitted, and
-// a refusal would leave its cluster without it. So it gets only warnings, and is then where it would be had it stayed.
+// clusterctl move and a restore create each object again. Such an object may hold anything that CAPZ or an earlier
+// release admitted, and a refusal would leave its cluster without it. So admission only warns about it.
 
 // veleroRestoreLabel is on all that Velero restores, which comes without its owner references.
 const veleroRestoreLabel = "velero.io/restore-name"
 
-// wasStored reports whether a new object bears something that only an object in a management cluster gets.
-// That guards against slips, and is no authorization: the controllers must not rely on a spec having been checked.
+// wasStored reports whether a new object shows signs of having been stored in a management cluster before. This guards
+// against mistakes and is not authorization: the controllers must not assume that a spec has been checked.
 func wasStored(obj client.Object) bool {
 	if obj.GetAnnotations()[infrav1.LastAppliedAnnotation] != "" || obj.GetLabels()[veleroRestoreLabel] != "" ||
-		slices.Contains(obj.GetFinalizers(), infrav1.ControlPlaneFinalizer) || slices.Contains(obj.GetFinalizers(), infrav1.MachinePoolFinalizer) {
+		slices.Contains(obj.GetFinalizers(), infrav1.ControlPlaneFinalizer) ||
+		slices.Contains(obj.GetFinalizers(), infrav1.MachinePoolFinalizer) {
 		return true
 	}
 	// The kind matters, since a topology gives the objects that it makes other owners from the start.
@@ -38,11 +39,11 @@ func wasStored(obj client.Object) bool {
 	}
 }
 
-// asWarnings turns faults into what admission says of an object that it admits.
+// asWarnings turns errors into warnings.
 func asWarnings(list field.ErrorList) field.ErrorList {
-	var f faults
-	for _, fault := range list {
-		f.list = append(f.list, &field.Error{Type: warningType, Field: fault.Field, Detail: fault.ErrorBody()})
+	var f findings
+	for _, finding := range list {
+		f.list = append(f.list, &field.Error{Type: warningType, Field: finding.Field, Detail: finding.ErrorBody()})
 	}
 	return f.list
 }

@@ -15,7 +15,8 @@ import (
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 )
 
-// StandInKey is the SSH key that an Offline generates: always the same, and quick to make.
+// StandInKey is the SSH key that offline admission uses in place of a generated one. It is always the same, and quick
+// to make.
 var StandInKey = func() string {
 	key, _ := ssh.NewPublicKey(make(ed25519.PublicKey, ed25519.PublicKeySize)) // It has the right size.
 	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key))) + generatedKeyComment
@@ -25,11 +26,12 @@ var StandInKey = func() string {
 type Offline interface {
 	// Default is the mutating webhook, from JSON to JSON.
 	Default(old, obj []byte) ([]byte, error)
-	// Validate is the validating one.
+	// Validate is the validating webhook.
 	Validate(ctx context.Context, old, obj client.Object) (admission.Warnings, error)
 }
 
-// OfflineFor returns the admission of a kind that is no template, or nil. reader finds Clusters and pools.
+// OfflineFor returns the admission of a kind, or nil for a template or an unknown kind. reader finds Clusters and
+// pools.
 func OfflineFor(kind string, reader client.Reader) Offline {
 	switch kind {
 	case infrav1.AzureClusterIdentityKind:

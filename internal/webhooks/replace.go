@@ -17,8 +17,8 @@ import (
 // kubectl replace and Argo CD's Replace send a manifest in place of the whole object. This file puts back
 // what others had added to the object, which an apply of the same manifest would have left alone.
 
-// bystanders are the field managers that write to an object without holding its manifest.
-var bystanders = []string{
+// nonManifestManagers are the field managers that write to an object without holding its manifest.
+var nonManifestManagers = []string{
 	infrav1.FieldManager, "cluster-api-provider-azure-manager", "capaks-takeover", "cluster-api-manager", "capi-topology",
 	"kubectl-annotate", "kubectl-label", "kubectl-patch", "kubectl-edit",
 }
@@ -26,21 +26,25 @@ var bystanders = []string{
 // controllersKeys are labels and annotations that are kept whoever is on record as their manager,
 // since a move or a restore makes itself the manager of everything.
 var controllersKeys = []string{
-	clusterv1.ClusterNameLabel, clusterv1.MachinePoolNameLabel, clusterv1.ClusterTopologyOwnedLabel, clusterv1.ClusterTopologyMachinePoolNameLabel,
+	clusterv1.ClusterNameLabel, clusterv1.MachinePoolNameLabel,
+	clusterv1.ClusterTopologyOwnedLabel, clusterv1.ClusterTopologyMachinePoolNameLabel,
 	clusterv1.TemplateClonedFromNameAnnotation, clusterv1.TemplateClonedFromGroupKindAnnotation, clusterctlv1.BlockMoveAnnotation,
 }
 
-// setBeside lists the fields of a spec that are often set beside the manifest: the policies by an operator or by a takeover,
-// and a pool's subnet by CAPZ. Any other field that a replace leaves out is removed, as its user expects.
-var setBeside = []string{"managementPolicy", "deletionPolicy", "virtualNetwork.managementPolicy", "virtualNetwork.deletionPolicy", "subnetName"}
+// setOutsideManifest lists the fields of a spec that are often set outside the manifest: the policies by an operator or
+// by capaks takeover, and a pool's subnet by CAPZ. Any other field that a replace leaves out is removed, as its user
+// expects.
+var setOutsideManifest = []string{
+	"managementPolicy", "deletionPolicy", "virtualNetwork.managementPolicy", "virtualNetwork.deletionPolicy", "subnetName",
+}
 
-// isReplace tells a manifest from an edit of the stored object, such as a patch, which has what the API server put there.
-// The API server fills these in only after the mutating webhooks.
+// isReplace reports whether an update sends a manifest in place of the stored object. Such an object lacks the UID or
+// the creation time, which the API server fills in only after the mutating webhooks. A patch or an edit has both.
 func isReplace(obj, old *unstructured.Unstructured) bool {
 	return old.GetUID() != "" && (obj.GetUID() == "" || obj.GetCreationTimestamp().Time.IsZero())
 }
 
-// keepWhatOthersAdded copies to a replacement what it lacks and its manifest never held.
+// keepWhatOthersAdded copies the values that the replacement lacks and that did not come from the manifest.
 func keepWhatOthersAdded(obj, old *unstructured.Unstructured) {
 	keepMetadata(obj, old)
 	keepAzureName(obj, old)
@@ -51,7 +55,7 @@ func keepWhatOthersAdded(obj, old *unstructured.Unstructured) {
 	}
 	keep(obj, old, "spec", "controlPlaneEndpoint")
 	declared := declaredBy(old.GetManagedFields())
-	for _, name := range setBeside {
+	for _, name := range setOutsideManifest {
 		if path := strings.Split("spec."+name, "."); !declared(path...) {
 			keep(obj, old, path...)
 		}
@@ -66,7 +70,8 @@ func keep(obj, old *unstructured.Unstructured, path ...string) {
 	}
 }
 
-// keepMetadata is the part that serves a Cluster and a MachinePool too.
+// keepMetadata copies the labels, annotations, owners and finalizers that others added. It also serves Clusters and
+// MachinePools.
 func keepMetadata(obj, old *unstructured.Unstructured) {
 	declared := declaredBy(old.GetManagedFields())
 	for block, entries := range map[string]map[string]string{"labels": old.GetLabels(), "annotations": old.GetAnnotations()} {
@@ -92,7 +97,8 @@ func keepProviderIDs(obj, old *unstructured.Unstructured, req admission.Request)
 	}
 }
 
-// byController goes by the field manager that the request names. That guards against slips, and is no authorization.
+// byController reports whether the request names the controller as its field manager. This guards against mistakes and
+// is not authorization.
 func byController(req admission.Request) bool {
 	var options struct {
 		FieldManager string `json:"fieldManager"`
@@ -100,13 +106,16 @@ func byController(req admission.Request) bool {
 	return json.Unmarshal(req.Options.Raw, &options) == nil && options.FieldManager == infrav1.FieldManager
 }
 
-// declaredBy returns a test for whether a field came from a manifest. One that has no manager did not: that is how
-// a default looks, and a field that an earlier replace kept. With no managers at all, any field may have.
+// declaredBy returns a test for whether a field came from a manifest. A field without a manager did not: it is a
+// default, or an earlier replace kept it. If the object has no managers at all, the test is true for every field.
 func declaredBy(managers []metav1.ManagedFieldsEntry) func(path ...string) bool {
 	var manifests []map[string]any
 	for _, manager := range managers {
+		if slices.Contains(nonManifestManagers, manager.Manager) || manager.FieldsV1 == nil {
+			continue
+		}
 		var fields map[string]any
-		if !slices.Contains(bystanders, manager.Manager) && manager.FieldsV1 != nil && json.Unmarshal(manager.FieldsV1.GetRawBytes(), &fields) == nil {
+		if json.Unmarshal(manager.FieldsV1.GetRawBytes(), &fields) == nil {
 			manifests = append(manifests, fields)
 		}
 	}
@@ -115,6 +124,7 @@ func declaredBy(managers []metav1.ManagedFieldsEntry) func(path ...string) bool 
 		for i, name := range path {
 			keys[i] = "f:" + name
 		}
-		return len(managers) == 0 || slices.ContainsFunc(manifests, func(fields map[string]any) bool { return lookUp(fields, keys...) != nil })
+		hasField := func(fields map[string]any) bool { return lookUp(fields, keys...) != nil }
+		return len(managers) == 0 || slices.ContainsFunc(manifests, hasField)
 	}
 }

@@ -16,7 +16,8 @@ import (
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 )
 
-// safeguardsPath is called as config/webhook/safeguards.yaml says, which is for few updates.
+// safeguardsPath serves the safeguard webhook. config/webhook/safeguards.yaml limits it to the few updates that need
+// it.
 const safeguardsPath = "/mutate-safeguards"
 
 // resetRecord is the value of the last-applied annotation with which a person starts the record afresh.
@@ -68,8 +69,8 @@ func revisionOf(record string) int64 {
 	return head.Revision
 }
 
-// keepOrphaning makes --cascade=orphan last. Its only trace is a finalizer that the garbage collector removes within
-// moments, and Cluster API then deletes the object's dependents as it always does.
+// keepOrphaning records a deletion with --cascade=orphan in an annotation. Its only other trace is a finalizer that the
+// garbage collector removes within moments, after which Cluster API would delete the object's dependents as usual.
 func keepOrphaning(obj, old *unstructured.Unstructured) {
 	if old.GetDeletionTimestamp() != nil && slices.Contains(old.GetFinalizers(), metav1.FinalizerOrphanDependents) {
 		annotate(obj, infrav1.AbandonAnnotation, "true")

@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 )
 
-// maxFaults bounds an answer, whose text takes quadratic time to build.
-const maxFaults = 50
+// maxFindings limits the length of an answer, whose text takes quadratic time to build.
+const maxFindings = 50
 
 // validator applies a kind's checks.
 type validator[T client.Object] struct {
@@ -23,13 +23,13 @@ type validator[T client.Object] struct {
 }
 
 func (v validator[T]) ValidateCreate(ctx context.Context, obj T) (admission.Warnings, error) {
-	misfits, doubts := v.checkNewFreeForm(ctx, obj)
-	faults, advice := withoutWarnings(slices.Concat(v.check(ctx, obj), run(v.checkCreate, obj), misfits))
-	advice = slices.Concat(advice, v.advice(ctx, obj), doubts)
+	misfits, versionWarnings := v.checkNewFreeForm(ctx, obj)
+	errs, advice := withoutWarnings(slices.Concat(v.check(ctx, obj), run(v.checkCreate, obj), misfits))
+	advice = slices.Concat(advice, v.advice(ctx, obj), versionWarnings)
 	if wasStored(obj) {
-		return v.verdict(obj, nil, slices.Concat(faults, advice))
+		return v.verdict(obj, nil, slices.Concat(errs, advice))
 	}
-	return v.verdict(obj, faults, advice)
+	return v.verdict(obj, errs, advice)
 }
 
 func (v validator[T]) ValidateUpdate(ctx context.Context, old, obj T) (admission.Warnings, error) {
@@ -40,18 +40,18 @@ func (v validator[T]) ValidateUpdate(ctx context.Context, old, obj T) (admission
 		v.setDefaults(baseline)
 		v.setDefaults(old)
 	}
-	var faults field.ErrorList
+	var errs field.ErrorList
 	if v.checkMetadataChange != nil {
-		faults = v.checkMetadataChange(old, obj)
+		errs = v.checkMetadataChange(old, obj)
 	}
 	if equality.Semantic.DeepEqual(v.declared(baseline), v.declared(obj)) {
-		return v.verdict(obj, faults, nil)
+		return v.verdict(obj, errs, nil)
 	}
-	changeFaults, consequences := withoutWarnings(slices.Concat(v.checkChange(ctx, old, obj), added(v.check(ctx, baseline), v.check(ctx, obj))))
-	faults = slices.Concat(faults, changeFaults)
+	changeErrs, consequences := withoutWarnings(slices.Concat(v.checkChange(ctx, old, obj), added(v.check(ctx, baseline), v.check(ctx, obj))))
+	errs = slices.Concat(errs, changeErrs)
 	advice := slices.Concat(consequences, added(run(v.checkCreate, baseline), run(v.checkCreate, obj)), v.advice(ctx, obj))
-	misfits, doubts := v.checkChangedFreeForm(ctx, baseline, obj)
-	return v.verdict(obj, slices.Concat(faults, misfits), slices.Concat(advice, doubts))
+	misfits, versionWarnings := v.checkChangedFreeForm(ctx, baseline, obj)
+	return v.verdict(obj, slices.Concat(errs, misfits), slices.Concat(advice, versionWarnings))
 }
 
 func (validator[T]) ValidateDelete(context.Context, T) (admission.Warnings, error) {
@@ -65,42 +65,43 @@ func (v validator[T]) advice(ctx context.Context, obj T) field.ErrorList {
 	return v.advise(ctx, obj)
 }
 
-func (v validator[T]) verdict(obj T, faults, advice field.ErrorList) (admission.Warnings, error) {
-	for _, fault := range faults {
-		if fault.Type == field.ErrorTypeInternal {
-			return nil, apierrors.NewInternalError(fault)
+// verdict turns the findings into admission's answer.
+func (v validator[T]) verdict(obj T, errs, advice field.ErrorList) (admission.Warnings, error) {
+	for _, finding := range errs {
+		if finding.Type == field.ErrorTypeInternal {
+			return nil, apierrors.NewInternalError(finding)
 		}
 	}
-	if len(faults) > 0 {
-		return nil, apierrors.NewInvalid(v.kind, obj.GetName(), faults[:min(len(faults), maxFaults)])
+	if len(errs) > 0 {
+		return nil, apierrors.NewInvalid(v.kind, obj.GetName(), errs[:min(len(errs), maxFindings)])
 	}
 	var warnings admission.Warnings
-	for _, fault := range advice[:min(len(advice), maxFaults)] {
-		if fault.Type == warningType {
-			warnings = append(warnings, fault.Field+": "+fault.Detail)
+	for _, finding := range advice[:min(len(advice), maxFindings)] {
+		if finding.Type == warningType {
+			warnings = append(warnings, finding.Field+": "+finding.Detail)
 		} else {
-			warnings = append(warnings, fault.Error())
+			warnings = append(warnings, finding.Error())
 		}
 	}
 	return warnings, nil
 }
 
-// warningType marks what a check has to say about something that it admits.
+// warningType marks a finding that is only a warning.
 const warningType field.ErrorType = "Warning"
 
-func (f *faults) warn(path *field.Path, detail string) {
+func (f *findings) warn(path *field.Path, detail string) {
 	f.list = append(f.list, &field.Error{Type: warningType, Field: path.String(), Detail: detail})
 }
 
-func withoutWarnings(all field.ErrorList) (faults, warnings field.ErrorList) {
+func withoutWarnings(all field.ErrorList) (errs, warnings field.ErrorList) {
 	for _, entry := range all {
 		if entry.Type == warningType {
 			warnings = append(warnings, entry)
 		} else {
-			faults = append(faults, entry)
+			errs = append(errs, entry)
 		}
 	}
-	return faults, warnings
+	return errs, warnings
 }
 
 func run[T any](check func(T) field.ErrorList, obj T) field.ErrorList {
@@ -110,13 +111,13 @@ func run[T any](check func(T) field.ErrorList, obj T) field.ErrorList {
 	return check(obj)
 }
 
-// added returns the faults that were not there before, and any failure to look.
+// added returns the errors that were not there before, and every internal error.
 func added(before, after field.ErrorList) field.ErrorList {
 	known := sets.New[string]()
-	for _, fault := range before {
-		known.Insert(fault.Error())
+	for _, finding := range before {
+		known.Insert(finding.Error())
 	}
-	return slices.DeleteFunc(after, func(fault *field.Error) bool {
-		return fault.Type != field.ErrorTypeInternal && known.Has(fault.Error())
+	return slices.DeleteFunc(after, func(finding *field.Error) bool {
+		return finding.Type != field.ErrorTypeInternal && known.Has(finding.Error())
 	})
 }

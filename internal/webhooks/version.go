@@ -11,11 +11,12 @@ import (
 
 var versionPattern = regexp.MustCompile(`^v(0|[1-9]\d*)\.(0|[1-9]\d*)(\.(0|[1-9]\d*)[-\w.+]*)?$`)
 
-func (f *faults) version(path *field.Path, version string) {
+func (f *findings) version(path *field.Path, version string) {
 	f.match(path, version, versionPattern, "a Kubernetes version, such as v1.34.2 or v1.34")
 }
 
-// isOlder is false where either version cannot be read. A major.minor stands for any of its patches.
+// isOlder reports whether version is older than another. It is false if either cannot be parsed. A major.minor stands
+// for any of its patches.
 func isOlder(version, than string) bool {
 	exact, err := semver.Parse(strings.TrimPrefix(version, "v"))
 	exactThan, thanErr := semver.Parse(strings.TrimPrefix(than, "v"))

@@ -1,7 +1,7 @@
 // Package webhooks defaults and validates the provider's kinds at admission.
 //
-// Deletion is never checked here: a refusal would wedge the owner's deletion and clusterctl move,
-// so the controllers hold what cannot go yet.
+// Deletion is never checked here, because a refusal would block the owner's deletion and clusterctl move. The
+// controllers hold back what cannot be deleted yet.
 package webhooks
 
 import (
@@ -56,7 +56,7 @@ type rules[T client.Object] struct {
 	// inherit copies, from the stored object, defaults that an update left out
 	// and that setDefaults might not arrive at a second time.
 	inherit func(obj, old T)
-	// setDefaults is repeatable.
+	// setDefaults fills in defaults. Calling it again changes nothing.
 	setDefaults func(obj T)
 	// storedEmpty lists, as dotted paths, the fields that are stored empty while they have no value. They are the
 	// only ones that the schema may require and a manifest may leave out all the same.
@@ -64,11 +64,12 @@ type rules[T client.Object] struct {
 	// isTemplate is set where the fields are under spec.template.spec.
 	isTemplate bool
 
-	// declared is the part of the object that users own. An update that leaves it alone faces only checkMetadataChange.
+	// declared returns the part of the object that users own. If an update leaves that alone, only checkMetadataChange
+	// runs.
 	declared func(obj T) any
-	// check finds faults in an object. An update is refused only for those that it adds, and a moved object for none.
+	// check validates an object. An update is refused only for the errors that it adds, and a moved object for none.
 	check func(ctx context.Context, obj T) field.ErrorList
-	// checkCreate finds faults that CAPZ refuses only on creation. On update they are warnings.
+	// checkCreate finds the errors that CAPZ refuses only on creation. On update they are warnings.
 	checkCreate func(obj T) field.ErrorList
 	// checkChange finds forbidden transitions, and warns of those that disturb a running cluster.
 	checkChange func(ctx context.Context, old, obj T) field.ErrorList
@@ -76,7 +77,7 @@ type rules[T client.Object] struct {
 	checkMetadataChange func(old, obj T) field.ErrorList
 	// freeForm returns the fields that are checked against the AKS API version in use.
 	freeForm func(ctx context.Context, obj T) freeForm
-	// advise finds faults that CAPZ admits. They are warnings.
+	// advise finds the errors that CAPZ admits. They are reported as warnings.
 	advise func(ctx context.Context, obj T) field.ErrorList
 }
 

@@ -35,7 +35,7 @@ func Declare(ctx context.Context, c async.Client, cluster services.Cluster, pool
 	if err != nil {
 		return err
 	}
-	// A pool that has served is not about to be created, and its cluster may only seem absent.
+	// A pool that has existed gets no mark here: it is not about to be created, and its cluster may only seem absent.
 	if record, _ := c.Journal.Record(pool.ID(cluster)); !record.Existed && !pool.Object.Status.Ready {
 		setMark(desired, cluster, pool)
 	}
@@ -85,7 +85,8 @@ func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster, pa
 	return Observed{Result: result, Autoscaled: autoscales(s.Desired)}, err
 }
 
-// Gone reports whether a pool's own GET answers 404, which is asked only if its cluster does not list it.
+// Gone reports whether a pool no longer exists. If its cluster does not list it, the pool's own GET must also answer
+// 404.
 func Gone(ctx context.Context, c async.Client, cluster services.Cluster, parent managedclusters.Observed, pool Pool) (bool, error) {
 	if parent.Profile(pool.Name()) != nil {
 		return false, nil
@@ -100,7 +101,7 @@ func Gone(ctx context.Context, c async.Client, cluster services.Cluster, parent 
 func Delete(ctx context.Context, c async.Client, cluster services.Cluster, parent managedclusters.Observed, pool Pool) error {
 	s := spec(cluster, parent, pool)
 	s.Owns = func(existing *acs.AgentPool, record async.Record) (bool, error) {
-		return proven(cluster, parent, pool, existing, record), nil
+		return isOwned(cluster, parent, pool, existing, record), nil
 	}
 	s.Prepare = func(ctx context.Context, existing async.Result[acs.AgentPool], _ drift.Document, freshness azure.Freshness) error {
 		parent, err := writableParent(ctx, c, cluster, parent, freshness)
@@ -121,10 +122,12 @@ func Delete(ctx context.Context, c async.Client, cluster services.Cluster, paren
 }
 
 func spec(cluster services.Cluster, parent managedclusters.Observed, pool Pool) async.Spec[acs.AgentPool] {
-	s := async.Spec[acs.AgentPool]{ID: pool.ID(cluster), APIVersion: pool.apiVersion(cluster), Rules: pool.Rules(), Freshness: azure.Recent, AKS: true}
+	s := async.Spec[acs.AgentPool]{
+		ID: pool.ID(cluster), APIVersion: pool.apiVersion(cluster), Rules: pool.Rules(), Freshness: azure.Recent, AKS: true,
+	}
 	s.Fields = Overrides.Fields()
-	// A pool's own GET draws on a budget that the whole subscription shares; its cluster's does not. But that shows
-	// only the fields of the cluster's API version.
+	// The pool is read from its cluster's body where possible, because a pool's own GET counts against a limit that the
+	// whole subscription shares. That body shows only the fields of the cluster's API version.
 	if s.APIVersion == cluster.APIVersion() {
 		s.Embedded = func() drift.Document {
 			if profile := parent.Profile(pool.Name()); profile != nil {
@@ -137,7 +140,9 @@ func spec(cluster services.Cluster, parent managedclusters.Observed, pool Pool) 
 }
 
 // writableParent returns the cluster if it can take a write to a pool now.
-func writableParent(ctx context.Context, c async.Client, cluster services.Cluster, parent managedclusters.Observed, freshness azure.Freshness) (managedclusters.Observed, error) {
+func writableParent(
+	ctx context.Context, c async.Client, cluster services.Cluster, parent managedclusters.Observed, freshness azure.Freshness,
+) (managedclusters.Observed, error) {
 	if freshness == azure.Fresh {
 		var err error
 		if parent, err = managedclusters.Get(ctx, c, cluster, freshness); err != nil {
@@ -152,19 +157,21 @@ func writableParent(ctx context.Context, c async.Client, cluster services.Cluste
 	case parent.Stopped():
 		return parent, managedclusters.ErrStopped
 	case !c.PlanOnly && awaitsClaim(cluster, parent):
-		return parent, azure.Waiting(infrav1.WaitingForControlPlaneReason, "The pool is changed once the control plane has claimed the cluster")
+		return parent, azure.Waiting(infrav1.WaitingForControlPlaneReason,
+			"The pool is changed once the control plane has claimed the cluster")
 	}
 	return parent, nil
 }
 
 // awaitsClaim reports whether the control plane has yet to make the cluster its own.
 func awaitsClaim(cluster services.Cluster, parent managedclusters.Observed) bool {
-	// A control plane that only observes never claims its cluster, and Azure may refuse the claim of one that has taken
-	// it up. Neither is a reason to hold its pools back.
+	// A control plane that only observes never claims its cluster, and Azure may refuse the claim of one that has
+	// adopted its cluster. Neither is a reason to hold the pools back.
 	takenUp := services.Tag(parent.Resource.Tags, services.ClaimTag) == "" && managedclusters.Serves(parent.Resource, cluster.ControlPlane)
 	return !cluster.Owns(parent.Resource.Tags) && !takenUp && cluster.ControlPlane.Spec.ManagementPolicy != infrav1.ManagementPolicyObserve
 }
 
+// prepareCreate sets the version of a new pool, or returns why the pool cannot be created yet.
 func prepareCreate(cluster services.Cluster, parent managedclusters.Observed, body drift.Document) error {
 	version := drift.Text(body, "properties", "orchestratorVersion")
 	if version == "" {
@@ -176,14 +183,16 @@ func prepareCreate(cluster services.Cluster, parent managedclusters.Observed, bo
 		drift.Set(body, version, "properties", "orchestratorVersion")
 	}
 	// A cluster whose creation failed over its System pool reaches no version until that pool has been replaced.
-	if parent.State == azure.Failed && versions.Same(parent.Version(), version) && !slices.ContainsFunc(parent.Pools(), func(other *acs.ManagedClusterAgentPoolProfile) bool {
+	somePoolIsBehind := slices.ContainsFunc(parent.Pools(), func(other *acs.ManagedClusterAgentPoolProfile) bool {
 		return !versions.Reaches(managedclusters.PoolVersion(other), version)
-	}) {
+	})
+	if parent.State == azure.Failed && versions.Same(parent.Version(), version) && !somePoolIsBehind {
 		return nil
 	}
 	return checkVersion(cluster, parent, version)
 }
 
+// prepareUpdate returns why the pool cannot be updated now, or else completes the body.
 func prepareUpdate(existing Observed, body drift.Document) error {
 	if existing.Stopped() {
 		return azure.Waiting(infrav1.StoppedReason, "The pool is stopped; changes wait until it is started")
@@ -212,15 +221,18 @@ func checkVersion(cluster services.Cluster, parent managedclusters.Observed, ver
 	declared := cluster.ControlPlane.Spec.Version
 	switch {
 	case versions.MinorsAhead(parent.Version(), version) > managedclusters.MaxSkew:
-		return azure.Stalled(infrav1.VersionSkewReason, "The MachinePool's version %s is more than %d minor versions behind the control plane's %s. Raise it",
+		return azure.Stalled(infrav1.VersionSkewReason,
+			"The MachinePool's version %s is more than %d minor versions behind the control plane's %s. Raise it",
 			version, managedclusters.MaxSkew, parent.Version())
 	case reached:
 		return nil
-	case versions.Reaches(declared, version) || versions.Reaches(parent.Version(), version) || !versions.Reaches(parent.Version(), declared) && versions.Same(declared, version):
+	case versions.Reaches(declared, version), versions.Reaches(parent.Version(), version),
+		!versions.Reaches(parent.Version(), declared) && versions.Same(declared, version):
 		return azure.Waiting(infrav1.WaitingForControlPlaneReason, "The pool moves to %s once the control plane has reached it", version)
 	default:
 		return azure.Stalled(infrav1.VersionSkewReason,
-			"The MachinePool's version %s is newer than the control plane's %s. Raise spec.version on the control plane, or lower the MachinePool's", version, parent.Version())
+			"The MachinePool's version %s is newer than the control plane's %s. "+
+				"Raise spec.version on the control plane, or lower the MachinePool's", version, parent.Version())
 	}
 }
 
@@ -233,5 +245,6 @@ func checkOtherSystemPool(parent managedclusters.Observed, pool Pool) error {
 		}
 	}
 	return azure.Stalled(infrav1.LastSystemPoolReason,
-		"AKS needs one System pool, and %s is the last that is ready. Add another System pool, and this goes on by itself once that is ready", pool.Name())
+		"AKS needs one System pool, and %s is the last that is ready. "+
+			"Add another System pool, and this goes on by itself once that is ready", pool.Name())
 }

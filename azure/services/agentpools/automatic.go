@@ -5,8 +5,9 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/services"
 )
 
-// osDiskType is the spec's, except that AKS Automatic takes only ephemeral disks for a System pool. Managed is the
-// schema's default, so it cannot be told from no choice at all. A pool that has managed disks already keeps them.
+// osDiskType returns the disk type to send. That is the spec's, except that AKS Automatic accepts only ephemeral disks
+// for a System pool. Managed is the schema's default, so it cannot be told from no choice at all. A pool that has
+// managed disks already keeps them.
 func (p Pool) osDiskType(cluster services.Cluster) string {
 	spec := &p.Object.Spec
 	if spec.Mode != infrav1.NodePoolModeSystem || spec.OSDiskType != infrav1.OSDiskTypeManaged {

@@ -25,11 +25,11 @@ type Pool struct {
 
 	// predecessor is set while the pool replaces another.
 	predecessor *predecessor
-	// parent is the pool's cluster, once In has been told of it.
+	// parent is the pool's cluster. It is set by In.
 	parent managedclusters.Observed
 }
 
-// In returns the pool as part of a cluster that exists. A few values of the spec go by what Azure has there.
+// In returns the pool as part of an existing cluster. A few values in its request depend on what that cluster has.
 func (p Pool) In(parent managedclusters.Observed) Pool {
 	p.parent = parent
 	return p
@@ -78,8 +78,8 @@ func Profile(cluster services.Cluster, pool Pool) (drift.Document, error) {
 	return profile, nil
 }
 
-// bodies returns what is declared, and what is sent only at creation, both with the user's patches applied.
-// It is the one builder of a pool, whichever API it is sent to.
+// bodies returns the desired body, which is compared with Azure, and the initial one, which is sent only at creation.
+// The user's patches apply to both. Both the pool API and the cluster's request use these bodies.
 func bodies(cluster services.Cluster, pool Pool) (desired, initial drift.Document, err error) {
 	declared, err := declaredBody(cluster, pool)
 	if err != nil {
@@ -157,7 +157,8 @@ func convertedProperties(cluster services.Cluster, pool Pool) (*acs.ManagedClust
 	}
 	if cluster.AKSManagesNetwork() && spec.SubnetName+spec.PodSubnetName != "" {
 		return nil, azure.Stalled(infrav1.InvalidSpecReason,
-			"The pool %s names a subnet, but its control plane has aksManagedNetwork. Declare a pool without subnetName and podSubnetName", pool.Name())
+			"The pool %s names a subnet, but its control plane has aksManagedNetwork. Declare a pool without subnetName and podSubnetName",
+			pool.Name())
 	}
 	if spec.PodSubnetName != "" {
 		p.PodSubnetID = new(cluster.SubnetID(spec.PodSubnetName).String())

@@ -20,15 +20,19 @@ const (
 	AKSLabelPrefix = "kubernetes.azure.com"
 )
 
-// predecessor is the pool that another is made to replace. It is read from Azure on each pass, so a restart loses nothing.
+// predecessor is the old pool during a replacement. It is read from Azure on every reconcile, so a restart loses
+// nothing.
 type predecessor struct {
 	properties drift.Document
 	record     async.Record
 }
 
-// notSettings describe one pool's life and not how it is set up. A snapshot, in creationData, would tie the new pool
-// to an old image and VM family. The type and the sizes are the spec's alone to say.
-var notSettings = []string{"name", "count", "powerState", "nodeImageVersion", "creationData", "type", "vmSize", machinesProfile, "localDNSProfile.state"}
+// notSettings lists the properties that a replacement does not carry over. Most describe the old pool's state and not
+// its configuration. A snapshot in creationData would tie the new pool to an old image and VM family, and only the spec
+// decides the type and the sizes.
+var notSettings = []string{
+	"name", "count", "powerState", "nodeImageVersion", "creationData", "type", "vmSize", machinesProfile, "localDNSProfile.state",
+}
 
 var (
 	gpuSize = regexp.MustCompile(`(?i)^Standard_N`)
@@ -36,8 +40,8 @@ var (
 	partitionedGPUSize = regexp.MustCompile(`(?i)^Standard_(N.*_(A100|H100|H200)_|ND96asr_)`)
 )
 
-// carryOver adds to the body that creates a replacement all that the old pool has and the spec does not speak of.
-// None of it counts as declared, so it is neither compared nor cleared later.
+// carryOver adds the old pool's undeclared settings to the body that creates its replacement. They do not count as
+// declared, so they are neither compared nor cleared later.
 func (p Pool) carryOver(body, desired drift.Document) {
 	if p.predecessor == nil {
 		return
@@ -77,7 +81,8 @@ func (p predecessor) settings(rules drift.Rules, desired drift.Document) drift.D
 	}
 	settings, _ := body["properties"].(drift.Document)
 	// Without a version the new pool would get the control plane's, which is an upgrade that nobody asked for.
-	settings["orchestratorVersion"] = versions.NoDowngrade(drift.Text(settings, "orchestratorVersion"), drift.Text(settings, "currentOrchestratorVersion"))
+	requested, running := drift.Text(settings, "orchestratorVersion"), drift.Text(settings, "currentOrchestratorVersion")
+	settings["orchestratorVersion"] = versions.NoDowngrade(requested, running)
 	maps.DeleteFunc(settings, func(key string, _ any) bool { return rules.At([]string{"properties", key}).ReadOnly })
 	without(settings, notSettings...)
 
@@ -96,12 +101,13 @@ func isSetByAKS(key string) bool {
 	return strings.HasPrefix(key, AKSLabelPrefix+"/") || strings.HasPrefix(key, "kubernetes.io/")
 }
 
-// dropContradictions takes out of carried what Azure would refuse in the pool next. It leaves in whatever protects
-// the nodes, such as Secure Boot or a dedicated host: better that Azure refuses the new pool than that it quietly lacks that.
+// dropContradictions removes the carried settings that Azure would refuse in the next pool. It keeps those that protect
+// the nodes, such as Secure Boot or a dedicated host, because a refusal is better than a pool that silently lacks them.
 func dropContradictions(carried, old, next drift.Document) {
 	oldSizes, sizes := VMSizes(old), VMSizes(next)
 	loses := func(feature *regexp.Regexp) bool {
-		return slices.ContainsFunc(oldSizes, feature.MatchString) && slices.ContainsFunc(sizes, func(size string) bool { return !feature.MatchString(size) })
+		lacks := func(size string) bool { return !feature.MatchString(size) }
+		return slices.ContainsFunc(oldSizes, feature.MatchString) && slices.ContainsFunc(sizes, lacks)
 	}
 	ephemeral := is(next, "osDiskType", acs.OSDiskTypeEphemeral)
 	maxPods, _ := next["maxPods"].(float64)
@@ -163,8 +169,8 @@ func withoutTaints(pool drift.Document, unwanted func(taint string) bool) {
 	}
 }
 
-// dropEmpty removes what has no content, since Azure refuses an empty resource ID. So an empty string in
-// armProperties keeps a setting from being carried over. The entries of a map may well be empty, and stay.
+// dropEmpty removes empty values, since Azure refuses an empty resource ID. An empty string in armProperties therefore
+// keeps a setting from being carried over. The entries of a free-form map may be empty, and stay.
 func dropEmpty(rules drift.Rules, object drift.Document, above ...string) {
 	for key, value := range object {
 		at := append(slices.Clip(above), key)

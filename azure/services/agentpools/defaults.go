@@ -46,14 +46,18 @@ var nodeDefaults = drift.Rules{
 	"properties.linuxOSConfig.sysctls.vmVfsCachePressure":           {Implied: 100.0},
 }
 
-// dropped sorts the fields that were declared once and are no longer by what the pool has there. Those that have
-// Azure's default are in neither list.
+// dropped lists the fixed fields that have been removed from the spec and that the pool still has. A field that has
+// Azure's default is in neither list.
 type dropped struct {
 	// changed would have another value in a new pool, and unclear may or may not.
 	changed, unclear []string
 }
 
-func droppedFrom(cluster services.Cluster, parent managedclusters.Observed, rules drift.Rules, desired, profile drift.Document, onceDeclared []string) (d dropped) {
+// droppedFrom sorts the fields that were once declared and no longer are by whether a new pool would have another
+// value.
+func droppedFrom(
+	cluster services.Cluster, parent managedclusters.Observed, rules drift.Rules, desired, profile drift.Document, onceDeclared []string,
+) (d dropped) {
 	for _, path := range onceDeclared {
 		have := valueAt(drift.Document{"properties": profile}, path)
 		// A vmSize leaves the body only when the type changes, which is reported as such.
@@ -71,8 +75,8 @@ func droppedFrom(cluster services.Cluster, parent managedclusters.Observed, rule
 	return d
 }
 
-// defaultOf returns what a pool like this one gets at a path that is not declared; nil stands for none, false and 0.
-// Unless it is certain, Azure may choose another value.
+// defaultOf returns the value that Azure would give a pool like this one at an undeclared path. Nil stands for none,
+// false and 0. If certain is false, Azure may choose another value.
 func defaultOf(cluster services.Cluster, parent managedclusters.Observed, profile drift.Document, path string) (value any, certain bool) {
 	switch path {
 	case "properties.maxPods":
@@ -112,7 +116,9 @@ func defaultOf(cluster services.Cluster, parent managedclusters.Observed, profil
 func defaultMaxPods(parent managedclusters.Observed, profile drift.Document) (pods any, certain bool) {
 	network, _ := drift.Get(parent.Document, "properties", "networkProfile").(drift.Document)
 	switch {
-	case is(network, "networkPluginMode", acs.NetworkPluginModeOverlay), is(network, "networkPlugin", acs.NetworkPluginNone), drift.Text(profile, "podSubnetID") != "":
+	case is(network, "networkPluginMode", acs.NetworkPluginModeOverlay),
+		is(network, "networkPlugin", acs.NetworkPluginNone),
+		drift.Text(profile, "podSubnetID") != "":
 		return 250.0, true
 	case is(network, "networkPlugin", acs.NetworkPluginKubenet):
 		return 110.0, true
@@ -123,7 +129,8 @@ func defaultMaxPods(parent managedclusters.Observed, profile drift.Document) (po
 // sizeWithCores matches the VM sizes whose number is that of their vCPUs. In older families it is only a rank.
 var sizeWithCores = regexp.MustCompile(`(?i)^Standard_(?:[a-z]+(\d+)[a-z]*(?:_\w+)?_v[3-9]|[BF](\d+)[a-z]*(?:_v2)?)$`)
 
-// defaultDiskSize goes by the vCPUs for a managed disk. An ephemeral one fills the VM's local disk, whose size no name tells.
+// defaultDiskSize returns the size of a managed disk, which depends on the number of vCPUs. An ephemeral disk fills the
+// VM's local disk, whose size cannot be derived from the VM size's name.
 func defaultDiskSize(profile drift.Document) (gigabytes any, certain bool) {
 	var match []string
 	if sizes := VMSizes(profile); len(sizes) == 1 {

@@ -23,7 +23,8 @@ func isZero(value any) bool {
 	return value == nil || isList && len(list) == 0 || reflect.ValueOf(value).IsZero()
 }
 
-// declares reports whether a body asks for a value at a dotted path, which a false or a 0 may well do.
+// declares reports whether a body asks for a value at a dotted path. False and 0 count, unless the rule has
+// ZeroIsUnset.
 func declares(rules drift.Rules, desired drift.Document, path string) bool {
 	value := valueAt(desired, path)
 	return value != nil && value != "" && (!isZero(value) || !rules[path].ZeroIsUnset)
@@ -50,8 +51,8 @@ func fixedValues(rules drift.Rules, desired drift.Document) map[string]any {
 	return values
 }
 
-// fixedFields lists the declared fields that no update clears, so that it shows later if one has been dropped.
-// A Linux osSKU is one of them: it can change, but a lost line is no reason to reimage every node.
+// fixedFields lists the declared fields that no update clears. The record keeps the list, to show later that one has
+// been removed. A Linux osSKU is among them: it can change, but removing it is no reason to reimage every node.
 func fixedFields(rules drift.Rules, desired drift.Document) []string {
 	values := fixedValues(rules, desired)
 	if declares(rules, desired, osSKUPath) {
@@ -60,7 +61,8 @@ func fixedFields(rules drift.Rules, desired drift.Document) []string {
 	return slices.Sorted(maps.Keys(values))
 }
 
-// fixedDigest is part of a stored format. Letter case and the order of lists make no difference to it.
+// fixedDigest returns the digest of the fixed values that goes into the ReplacementTag. It is a stored format. Letter
+// case and the order of lists make no difference to it.
 func fixedDigest(rules drift.Rules, desired drift.Document) string {
 	var lines []string
 	if sizes := VMSizes(propertiesOf(desired)); hasSingleVMs(propertiesOf(desired)) && len(sizes) > 0 {
@@ -79,7 +81,7 @@ func fixedDigest(rules drift.Rules, desired drift.Document) string {
 	return digest(slices.Compact(lines))
 }
 
-// firstDigest is the form in which the first release tagged its pools. It cannot tell a declared false from none.
+// firstDigest returns that digest as the first release computed it. It cannot tell a declared false from no value.
 func firstDigest(rules drift.Rules, desired drift.Document) string {
 	values := fixedValues(rules, desired)
 	maps.DeleteFunc(values, func(path string, value any) bool { return isZero(value) || value == Rules[path].Implied })

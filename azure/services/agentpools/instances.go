@@ -47,10 +47,12 @@ type status struct {
 	Code string `json:"code"`
 }
 
-// ProviderIDs returns the sorted provider IDs of a pool's machines. Beside an error the list may be incomplete, and
-// its lack of a machine then says nothing. recheck is told when to ask again, if the list disagrees with the pool's
-// count or its Nodes.
-func ProviderIDs(ctx context.Context, c async.Client, cluster services.Cluster, parent managedclusters.Observed, pool Pool, observed Observed, recheck func(time.Time)) ([]string, error) {
+// ProviderIDs returns the sorted provider IDs of a pool's machines. If it also returns an error, the list may be
+// incomplete, and a machine that it lacks may still exist. It calls recheck with a time to ask again if the list
+// disagrees with the pool's count or its Nodes.
+func ProviderIDs(
+	ctx context.Context, c async.Client, cluster services.Cluster, parent managedclusters.Observed, pool Pool, observed Observed, recheck func(time.Time),
+) ([]string, error) {
 	known := pool.Object.Spec.ProviderIDList
 	properties := observed.Resource.Properties
 	counted, count := observed.Count() != nil, int(ptr.Deref(observed.Count(), 0))
@@ -63,7 +65,8 @@ func ProviderIDs(ctx context.Context, c async.Client, cluster services.Cluster, 
 	}
 	nodes := pool.MachinePool.Status.NodeRefs
 	// Having no Node at all is no evidence of a change: Cluster API may be unable to reach the cluster.
-	if query.Doubt = doubt(nodes, known); len(nodes) > 0 {
+	query.Doubt = nodeMismatch(nodes, known)
+	if len(nodes) > 0 {
 		query.Recheck = recheck
 	}
 	if observed.State.Running() {
@@ -96,9 +99,9 @@ func nodeGroupOf(cluster services.Cluster, parent managedclusters.Observed) azur
 	return azure.GroupID(cluster.Subscription(), ptr.Deref(parent.Resource.Properties.NodeResourceGroup, ""))
 }
 
-// doubt returns "" if the Nodes that Cluster API has found are those of the provider IDs, and otherwise their names.
-// A machine that AKS replaces changes nothing on its pool, so this is the first sign of it.
-func doubt(nodes []corev1.ObjectReference, ids []string) string {
+// nodeMismatch returns "" if the Nodes that Cluster API has found match the provider IDs, and otherwise a digest of
+// their names. When AKS replaces a machine nothing changes on its pool, so a mismatch is the first sign of that.
+func nodeMismatch(nodes []corev1.ObjectReference, ids []string) string {
 	// In a scale set a Node's name ends in its machine's instance number, as six digits in base 36. Outside one, it is its VM's name.
 	const digits = 6
 	var names, found, listed []string
@@ -125,6 +128,7 @@ func doubt(nodes []corev1.ObjectReference, ids []string) string {
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(names, " "))))[:16]
 }
 
+// listProviderIDs returns the sorted provider IDs of the machines in a pool's scale sets.
 func listProviderIDs(ctx context.Context, c async.Client, nodeGroup azure.ID, pool string, query azure.Query) ([]string, error) {
 	compute := nodeGroup.Provider("Microsoft.Compute")
 	sets := azure.Query{ID: compute.Collection("virtualMachineScaleSets"), APIVersion: computeAPIVersion}

@@ -37,7 +37,7 @@ type singleVMs struct {
 	recheck  func(time.Time)
 }
 
-// providerIDs returns those of the machines that AKS lists, and of the known ones that Compute still has.
+// providerIDs returns the IDs of the machines that AKS lists, and of the known machines that Compute still has.
 func (s singleVMs) providerIDs(ctx context.Context, query azure.Query) ([]string, error) {
 	known := slices.DeleteFunc(slices.Clone(s.pool.Object.Spec.ProviderIDList), func(id string) bool {
 		return !isSingleVM(id) || !isNamedAfter(path.Base(id), s.pool)
@@ -57,22 +57,26 @@ func (s singleVMs) providerIDs(ctx context.Context, query azure.Query) ([]string
 	}
 	listed := appendProviderIDs(nil, vms)
 
-	// AKS's list is at one remove from the VMs, so it does not decide alone that a Node goes.
+	// AKS's list can lag behind the VMs, so a machine is dropped only if Compute confirms that it is gone.
 	unlisted := slices.DeleteFunc(known, func(id string) bool {
-		return slices.ContainsFunc(listed, func(other string) bool { return strings.EqualFold(id, other) }) || !s.cluster.ID().Subscription().Contains(machineID(id))
+		isListed := slices.ContainsFunc(listed, func(other string) bool { return strings.EqualFold(id, other) })
+		return isListed || !s.cluster.ID().Subscription().Contains(machineID(id))
 	})
-	gone, err := GoneMachines(ctx, s.client, s.cluster, s.parent, s.pool, Search{ProviderIDs: unlisted, Freshness: azure.Recent, Recheck: s.recheck})
+	search := Search{ProviderIDs: unlisted, Freshness: azure.Recent, Recheck: s.recheck}
+	gone, err := GoneMachines(ctx, s.client, s.cluster, s.parent, s.pool, search)
 	return sets.List(sets.New(unlisted...).Delete(gone...).Insert(listed...)), err
 }
 
-// unchanged reports whether the pool is at rest and Compute has just the known machines for it. AKS's list draws on a
-// small budget that the whole subscription shares, so at rest one list from Compute stands in for those of all pools.
+// unchanged reports whether the pool is idle and Compute has exactly the known machines for it. Listing a pool's
+// machines in AKS counts against a small limit that the whole subscription shares, so one list from Compute serves all
+// idle pools instead.
 func (s singleVMs) unchanged(ctx context.Context, known []string, query azure.Query) (bool, error) {
-	count, doubted := s.observed.Count(), query.Doubt != "" && query.Recheck != nil
-	if s.observed.State.Running() || doubted || count == nil || int(*count) != len(known) {
+	count, mismatched := s.observed.Count(), query.Doubt != "" && query.Recheck != nil
+	if s.observed.State.Running() || mismatched || count == nil || int(*count) != len(known) {
 		return false, nil
 	}
-	vms, err := azure.List[virtualMachine](ctx, s.client.ARM, singleVMsQuery(s.parent, nodeGroupOf(s.cluster, s.parent).Provider("Microsoft.Compute"), azure.Lasting))
+	compute := nodeGroupOf(s.cluster, s.parent).Provider("Microsoft.Compute")
+	vms, err := azure.List[virtualMachine](ctx, s.client.ARM, singleVMsQuery(s.parent, compute, azure.Lasting))
 	if _, putOff := errors.AsType[*budget.ExhaustedError](err); putOff {
 		return false, err
 	}
@@ -83,7 +87,10 @@ func (s singleVMs) unchanged(ctx context.Context, known []string, query azure.Qu
 
 // singleVMsQuery lists the VMs of a resource group. It holds nothing of any one pool, so that all can share the answer.
 func singleVMsQuery(parent managedclusters.Observed, compute azure.ID, freshness azure.Freshness) azure.Query {
-	query := azure.Query{ID: compute.Collection("virtualMachines"), APIVersion: computeAPIVersion, Freshness: freshness, Revision: fmt.Sprint(parent.Absent, parent.State)}
+	query := azure.Query{
+		ID: compute.Collection("virtualMachines"), APIVersion: computeAPIVersion,
+		Freshness: freshness, Revision: fmt.Sprint(parent.Absent, parent.State),
+	}
 	if parent.Resource == nil {
 		return query
 	}
@@ -95,9 +102,10 @@ func singleVMsQuery(parent managedclusters.Observed, compute azure.ID, freshness
 	return query
 }
 
-// stateOfMachines changes whenever a pool's properties show that its machines may have.
+// stateOfMachines returns a text that changes whenever a pool's properties show that its machines may have changed.
 func stateOfMachines(pool drift.Document) string {
-	return fmt.Sprint(pool["count"], ManualSizes(pool), total(sizeCounts(pool["virtualMachineNodesStatus"])), pool["provisioningState"], pool["eTag"])
+	existing := total(sizeCounts(pool["virtualMachineNodesStatus"]))
+	return fmt.Sprint(pool["count"], ManualSizes(pool), existing, pool["provisioningState"], pool["eTag"])
 }
 
 // isSingleVM reports whether a provider ID is that of a VM outside any scale set.

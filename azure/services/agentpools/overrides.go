@@ -42,8 +42,8 @@ func (p Pool) apiVersion(cluster services.Cluster) string {
 	return cmp.Or(p.Object.Spec.ARMAPIVersion, cluster.APIVersion())
 }
 
-// fitClusterRequest readies a pool's body for the request that creates its cluster, and reports whether it can go there.
-// A User pool that cannot is added afterwards, or says itself why not, so that it holds nothing else back.
+// fitClusterRequest prepares a pool's body for the request that creates its cluster, and reports whether it can go
+// there. A User pool that cannot is added afterwards and reports its own errors, so that it does not block the cluster.
 func (p Pool) fitClusterRequest(cluster services.Cluster, body drift.Document) (bool, error) {
 	err := async.FitNew(p.ID(cluster), apiversions.Pool(), cluster.APIVersion(), body)
 	if err == nil || p.Object.Spec.Mode != infrav1.NodePoolModeSystem {

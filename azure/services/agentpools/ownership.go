@@ -18,7 +18,7 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/services/managedclusters"
 )
 
-// markField is the mark as a record lists it among the declared fields.
+// markField is how a record lists the pool's mark, which is the tag that names its owner.
 const markField = "/properties/tags/" + services.PoolOwnerTag
 
 func markOf(cluster services.Cluster, pool Pool) string {
@@ -29,8 +29,9 @@ func setMark(body drift.Document, cluster services.Cluster, pool Pool) {
 	drift.Set(body, markOf(cluster, pool), "properties", "tags", services.PoolOwnerTag)
 }
 
-// keepsMark reports whether a missing mark is worth a write of its own. It is not on a pool that never had one, such as
-// those of CAPZ and of earlier releases: taking over, or upgrading the provider, must not touch every pool of a fleet.
+// keepsMark reports whether a missing mark must be restored by a write of its own. That is not so for a pool that never
+// had one, such as those of CAPZ and of earlier releases: a takeover or an upgrade of the provider must not write to
+// every pool.
 func keepsMark(c async.Client, cluster services.Cluster, parent managedclusters.Observed, pool Pool) bool {
 	record, _ := c.Journal.Record(pool.ID(cluster))
 	profile := parent.Profile(pool.Name())
@@ -48,48 +49,59 @@ func marked(cluster services.Cluster, parent managedclusters.Observed, pool Pool
 	return isReplacement && (strings.EqualFold(replaced, name) || pool.named(replaced, "").otherName() == name)
 }
 
-// proven reports whether more than its name shows a pool to be this object's.
-func proven(cluster services.Cluster, parent managedclusters.Observed, pool Pool, existing *acs.AgentPool, record async.Record) bool {
+// isOwned reports whether a pool belongs to this object. Its name alone is not enough to show that.
+func isOwned(cluster services.Cluster, parent managedclusters.Observed, pool Pool, existing *acs.AgentPool, record async.Record) bool {
 	switch status := pool.Object.Status; {
 	case marked(cluster, parent, pool, existing.Properties.Tags):
 		return true
 	case madeInItsPlace(pool, existing, record):
 		return false
 	default:
-		// CAPZ leaves no mark on a pool and no record. That its object has served the pool is all there is.
-		return record.Created || record.Existed || status.Ready && (status.AzureName == "" || strings.EqualFold(status.AzureName, pool.Name()))
+		// CAPZ leaves neither a mark nor a record, so the only evidence for its pools is that the object has been
+		// ready.
+		wasReady := status.Ready && (status.AzureName == "" || strings.EqualFold(status.AzureName, pool.Name()))
+		return record.Created || record.Existed || wasReady
 	}
 }
 
-// madeInItsPlace reports whether a pool without the mark cannot be the one on record: a pool can lose its tags, but not its type or VM size.
+// madeInItsPlace reports whether an unmarked pool must be another than the one on record. A pool can lose its tags, but
+// it cannot change its type or VM size.
 func madeInItsPlace(pool Pool, existing *acs.AgentPool, record async.Record) bool {
 	properties, _ := drift.From(existing.Properties) // It was decoded from JSON.
 	if slices.Contains(record.Fields, markField) {
-		return hasSingleVMs(properties) != slices.Contains(record.Fields, scaleField) || !slices.Contains(VMSizes(properties), strings.ToLower(pool.Object.Spec.SKU))
+		otherType := hasSingleVMs(properties) != slices.Contains(record.Fields, scaleField)
+		otherSize := !slices.Contains(VMSizes(properties), strings.ToLower(pool.Object.Spec.SKU))
+		return otherType || otherSize
 	}
 	return record.VMSize != "" && !is(properties, "vmSize", record.VMSize)
 }
 
-// checkNotAppeared stops at a pool that someone else has made since its cluster was read, and that Examine has yet to see.
-func checkNotAppeared(cluster services.Cluster, parent managedclusters.Observed, pool Pool, existing *acs.AgentPool, record async.Record) error {
-	if parent.Profile(pool.Name()) != nil || proven(cluster, parent, pool, existing, record) {
+// checkNotAppeared returns a waiting error for a pool that someone else has created since its cluster was read, and
+// that Examine has not seen yet.
+func checkNotAppeared(
+	cluster services.Cluster, parent managedclusters.Observed, pool Pool, existing *acs.AgentPool, record async.Record,
+) error {
+	if parent.Profile(pool.Name()) != nil || isOwned(cluster, parent, pool, existing, record) {
 		return nil
 	}
-	return azure.Waiting(infrav1.AzureBusyReason, "Someone else has just made %s. It is compared with the spec once its cluster lists it", pool.ID(cluster).Short())
+	return azure.Waiting(infrav1.AzureBusyReason,
+		"Someone else has just made %s. It is compared with the spec once its cluster lists it", pool.ID(cluster).Short())
 }
 
-// Namesake is a pool in Azure that goes by one of an object's names.
+// ExistingPool is a pool in Azure that has one of an object's names. It may belong to someone else.
 type Namesake struct {
 	Pool
 	Observed Observed
-	// Proven is set if more than the name shows it to be the object's, and Marked if its tags do.
+	// Owned is set if the pool belongs to the object, and Marked if its tags show that.
 	Proven, Marked bool
-	// Differences say, for people, where one that is not proven departs from the spec.
+	// Differences describe how a pool that is not owned differs from the spec.
 	Differences []string
 }
 
 // Examine returns the pools that an object would manage, as far as they exist. parent must exist.
-func Examine(ctx context.Context, c async.Client, cluster services.Cluster, parent managedclusters.Observed, object Pool) ([]Namesake, error) {
+func Examine(
+	ctx context.Context, c async.Client, cluster services.Cluster, parent managedclusters.Observed, object Pool,
+) ([]Namesake, error) {
 	var found []Namesake
 	for _, pool := range Placed(c, cluster, parent, object) {
 		if parent.Profile(pool.Name()) == nil {
@@ -102,7 +114,8 @@ func Examine(ctx context.Context, c async.Client, cluster services.Cluster, pare
 			continue
 		}
 		record, _ := c.Journal.Record(pool.ID(cluster))
-		namesake := Namesake{Pool: pool, Observed: Observed{Result: existing}, Proven: proven(cluster, parent, pool, existing.Resource, record)}
+		namesake := Namesake{Pool: pool, Observed: Observed{Result: existing}}
+		namesake.Proven = isOwned(cluster, parent, pool, existing.Resource, record)
 		namesake.Marked = marked(cluster, parent, pool, existing.Resource.Properties.Tags)
 		if !namesake.Proven {
 			if namesake.Differences, err = differences(cluster, parent, pool, existing); err != nil {
@@ -116,7 +129,9 @@ func Examine(ctx context.Context, c async.Client, cluster services.Cluster, pare
 
 // Former returns the pools of other objects of which an object's MachinePool still has Nodes, as it does after its
 // infrastructureRef has been pointed elsewhere. own names the object's pools. parent must exist.
-func Former(ctx context.Context, c async.Client, cluster services.Cluster, parent managedclusters.Observed, object Pool, own []string) ([]Namesake, error) {
+func Former(
+	ctx context.Context, c async.Client, cluster services.Cluster, parent managedclusters.Observed, object Pool, own []string,
+) ([]Namesake, error) {
 	var found []Namesake
 	for _, profile := range parent.Pools() {
 		pool := object.named(*profile.Name, "")
@@ -132,13 +147,16 @@ func Former(ctx context.Context, c async.Client, cluster services.Cluster, paren
 	return found, nil
 }
 
-func differences(cluster services.Cluster, parent managedclusters.Observed, pool Pool, existing async.Result[acs.AgentPool]) ([]string, error) {
+func differences(
+	cluster services.Cluster, parent managedclusters.Observed, pool Pool, existing async.Result[acs.AgentPool],
+) ([]string, error) {
 	desired, _, err := bodies(cluster, pool.In(parent))
 	if err != nil {
 		return nil, err
 	}
 	texts := services.Differences(pool.Rules(), desired, existing.Document, nil)
-	declared, running := drift.Text(desired, "properties", "orchestratorVersion"), ptr.Deref(existing.Resource.Properties.CurrentOrchestratorVersion, "")
+	declared := drift.Text(desired, "properties", "orchestratorVersion")
+	running := ptr.Deref(existing.Resource.Properties.CurrentOrchestratorVersion, "")
 	if parent.IsAhead(running, declared) {
 		texts = append(texts, fmt.Sprintf("properties.orchestratorVersion: %q -> %q", running, declared))
 	}

@@ -20,8 +20,9 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/services/managedclusters"
 )
 
-// ReplacementTag marks a pool that was made to replace another, as "<spec.name>/<digest of the fixed fields asked for>".
-// It is a stored format. With it, and with only two names to take turns, Azure alone shows how far a replacement has come.
+// ReplacementTag marks a pool that was created to replace another. Its value, "<spec.name>/<digest of the fixed
+// fields>", is a stored format. A pool alternates between two names, so Azure's own state and this tag show how far a
+// replacement has come.
 const ReplacementTag = "cluster-api-provider-aks_pool"
 
 // Placement says which of its two names an object's pool is to have.
@@ -34,15 +35,16 @@ type Placement struct {
 	Undecided bool
 }
 
-// slot is one of the two names.
+// slot is what Azure and the record have under one of the two names that a pool alternates between.
 type slot struct {
 	name   string
 	record async.Record
 	// profile is nil if Azure has no pool of this name.
 	profile *acs.ManagedClusterAgentPoolProfile
-	// ours is set if its tag or a record says so. The declared name is adopted too, unless the other has taken its place.
+	// ours is set if the tag or the record shows the name to be this object's. The declared name also counts, unless
+	// the other has replaced it. recorded is set if the name has a record.
 	ours, recorded bool
-	// outdated is set if it takes a new pool to follow the spec, and joined if it has a Node.
+	// outdated is set if only a new pool can match the spec, and joined if the pool has a Node.
 	outdated, joined bool
 	dropped          dropped
 	// otherSizes is set if the pool has other VM sizes than the spec, and no write may change them.
@@ -59,6 +61,7 @@ func (s slot) tag() string {
 	return services.Tag(s.profile.Tags, ReplacementTag)
 }
 
+// slots returns the slots of the declared name and of the other name, in that order.
 func slots(c async.Client, cluster services.Cluster, parent managedclusters.Observed, pool Pool) [2]slot {
 	both := [2]slot{{name: pool.Name()}, {name: pool.otherName()}}
 	for i := range both {
@@ -71,10 +74,12 @@ func slots(c async.Client, cluster services.Cluster, parent managedclusters.Obse
 	return both
 }
 
-// Adopt returns a placement's surplus pool as Azure has it, and the wanted one with the settings that it takes over if
-// it has to be made. It makes sure that the surplus is on record: once its replacement is, that is what tells it from a
-// pool that someone else makes under the name later.
-func Adopt(ctx context.Context, c async.Client, cluster services.Cluster, parent managedclusters.Observed, placement Placement) (Pool, Observed, error) {
+// Adopt returns the wanted pool, with the settings that it inherits if it has to be created, and the surplus pool as
+// Azure has it. It also records the surplus pool. Once the replacement is on record, only that entry tells the surplus
+// pool from one that someone else creates under its name.
+func Adopt(
+	ctx context.Context, c async.Client, cluster services.Cluster, parent managedclusters.Observed, placement Placement,
+) (Pool, Observed, error) {
 	wanted, surplus := placement.Wanted, *placement.Surplus
 	starting, listed := parent.Profile(wanted.Name()) == nil, parent.Profile(surplus.Name()) != nil
 	s := spec(cluster, parent, surplus)
@@ -89,7 +94,8 @@ func Adopt(ctx context.Context, c async.Client, cluster services.Cluster, parent
 	}
 	if result.Absent && listed {
 		c.ARM.Forget(s.ID)
-		return wanted, observed, azure.Waiting(infrav1.ReplacingReason, "Azure's answers disagree on whether the pool %s still exists", surplus.Name())
+		return wanted, observed, azure.Waiting(infrav1.ReplacingReason,
+			"Azure's answers disagree on whether the pool %s still exists", surplus.Name())
 	}
 	record, recorded := c.Journal.Record(s.ID)
 	if properties, ok := result.Document["properties"].(drift.Document); ok {
@@ -110,7 +116,8 @@ func Protection(c async.Client, cluster services.Cluster, pool Pool, state azure
 	if !services.PoolPolicy(pool.Object, cluster.ControlPlane).Protects() || state.Deleting() || neverServed {
 		return nil
 	}
-	held := fmt.Sprintf("The spec can be met only by deleting the pool %s in favour of another, and its deletionPolicy is Protect", pool.Name())
+	held := fmt.Sprintf("The spec can be met only by deleting the pool %s in favour of another, and its deletionPolicy is Protect",
+		pool.Name())
 	if pool.Object.Spec.DeletionPolicy == "" {
 		held += ", from the control plane"
 	}
@@ -143,7 +150,8 @@ func Placed(c async.Client, cluster services.Cluster, parent managedclusters.Obs
 	return pools
 }
 
-// Place decides from the cluster's own body, which must exist. The Placement is good beside an error.
+// Place decides which of the two names the object's pool is to have, from the body of an existing cluster. The
+// Placement is valid even if there is an error.
 func Place(c async.Client, cluster services.Cluster, parent managedclusters.Observed, pool Pool) (Placement, error) {
 	pool = pool.In(parent)
 	both := slots(c, cluster, parent, pool)
@@ -164,13 +172,16 @@ func Place(c async.Client, cluster services.Cluster, parent managedclusters.Obse
 		s := &both[i]
 		s.joined = NodesOf(pool.named(s.name, "")).Joined > 0
 		if s.tag() == stamp || s.tag() == pool.Name()+"/"+firstDigest(rules, desired) {
-			// A pool that was made from these very values fits whatever Azure made of them, or it would be replaced for ever.
+			// A pool that was created from exactly these values counts as matching, whatever Azure shows. Otherwise it
+			// could be replaced forever.
 			s.dropped = dropped{unclear: slices.DeleteFunc(s.dropped.unclear, func(path string) bool { return path != osSKUPath })}
 		} else if err == nil {
 			s.outdated = len(s.dropped.changed) > 0 || differsInFixed(rules, desired, parent.Profile(s.name))
 		}
 		// Sizes come and go in place, so the tag says nothing of them. Someone else who scales the pool may add one.
-		s.outdated = s.outdated || err == nil && s.otherSizes == nil && len(strandedSizes(pool, drift.Merge(initial, desired), parent.Profile(s.name))) > 0
+		if err == nil && s.otherSizes == nil && !s.outdated {
+			s.outdated = len(strandedSizes(pool, drift.Merge(initial, desired), parent.Profile(s.name))) > 0
+		}
 	}
 	kept, other := both[0], both[1]
 	if other.rank() > kept.rank() {
@@ -196,10 +207,12 @@ func Place(c async.Client, cluster services.Cluster, parent managedclusters.Obse
 		// The record of a replacement that was given up must end before the next one takes its name.
 		return Placement{Wanted: as(kept), Surplus: new(as(other))}, nil
 	case held != nil:
-		return Placement{Wanted: as(kept)}, errors.Join(held, azure.Stalled(infrav1.DeletionProtectedReason, "To keep the pool, take the change back"))
+		remedy := azure.Stalled(infrav1.DeletionProtectedReason, "To keep the pool, take the change back")
+		return Placement{Wanted: as(kept)}, errors.Join(held, remedy)
 	case outdated && other.profile != nil:
 		return Placement{Wanted: as(kept)}, azure.Stalled(infrav1.ReplacementFailedReason,
-			"The replacement of the pool %s needs the name %s, which another pool has. Take the change back, or delete that other pool and its nodes", kept.name, other.name)
+			"The replacement of the pool %s needs the name %s, which another pool has. "+
+				"Take the change back, or delete that other pool and its nodes", kept.name, other.name)
 	case outdated:
 		wanted := as(other)
 		if autoscales(desired) || pool.ScaledByAnother() {
@@ -222,39 +235,49 @@ func (s slot) leftOver() error {
 	errs := []error{s.otherSizes}
 	if paths := s.dropped.changed; len(paths) > 0 {
 		errs = append(errs, azure.Stalled(infrav1.ImmutableFieldReason,
-			"The pool %s keeps %s, which the spec no longer declares and Azure cannot change. Declare what Azure has, or set replacementStrategy to BlueGreen, which replaces the pool",
+			"The pool %s keeps %s, which the spec no longer declares and Azure cannot change. "+
+				"Declare what Azure has, or set replacementStrategy to BlueGreen, which replaces the pool",
 			s.name, strings.Join(paths, ", ")))
 	}
 	if paths := s.dropped.unclear; len(paths) > 0 {
 		errs = append(errs, azure.Stalled(infrav1.ImmutableFieldReason,
-			"The pool %s keeps %s, which the spec no longer declares. Its nodes are left alone, since Azure's default is not certain. Declare the value that you want",
+			"The pool %s keeps %s, which the spec no longer declares. Its nodes are left alone, since Azure's default is not certain. "+
+				"Declare the value that you want",
 			s.name, strings.Join(paths, ", ")))
 	}
 	return errors.Join(errs...)
 }
 
-// rank orders the two names by their claim to be kept. The pool that was there first wins a tie, and else the declared name.
+// rank scores a slot, and the one with the higher score is kept. If both match the spec equally, the older pool wins,
+// and after that the declared name.
 func (s slot) rank() int {
 	switch {
 	case !s.exists() && s.ours && s.record.Existed && !s.record.Deleting:
-		return 1 // It was deleted behind our back, and is made again.
+		return 1 // Someone else deleted it, and it is created again.
 	case !s.exists():
 		return 0
 	case s.state().Deleting():
 		return 2
 	}
 	rank := 3
-	for i, merit := range []bool{
-		s.record.Joined, s.record.Existed, s.state() == azure.Succeeded, s.joined || s.record.Joined, !s.outdated && len(s.dropped.unclear) == 0, !s.outdated,
+	for i, criterion := range []bool{
+		// Each criterion outweighs all those above it together.
+		s.record.Joined,
+		s.record.Existed,
+		s.state() == azure.Succeeded,
+		s.joined || s.record.Joined,
+		!s.outdated && len(s.dropped.unclear) == 0,
+		!s.outdated,
 	} {
-		if merit {
+		if criterion {
 			rank += 1 << i
 		}
 	}
 	return rank
 }
 
-// otherName is part of the stored format. AKS allows 12 characters, and 6 for Windows.
+// otherName returns the name that a pool alternates with. It is a stored format. AKS allows 12 characters, and 6 for
+// Windows.
 func (p Pool) otherName() string {
 	kept, added := 8, 4
 	if strings.EqualFold(string(p.Object.Spec.OSType), string(acs.OSTypeWindows)) {
@@ -267,7 +290,8 @@ func (p Pool) otherName() string {
 // named returns the pool under a name, with the tag if there is one.
 func (p Pool) named(name, tag string) Pool {
 	object := *p.Object
-	if object.Spec.Name = name; tag != "" {
+	object.Spec.Name = name
+	if tag != "" {
 		object.Spec.AdditionalTags = map[string]string{}
 		maps.Copy(object.Spec.AdditionalTags, p.Object.Spec.AdditionalTags)
 		object.Spec.AdditionalTags[ReplacementTag] = tag

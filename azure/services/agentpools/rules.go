@@ -52,7 +52,8 @@ func (p Pool) Rules() drift.Rules {
 	spec := &p.Object.Spec
 	rules := Overrides.RulesFor(spec.ARMOverrides)
 	// Every field is matched against every rule, so these are added only for a pool that may tune its nodes.
-	if spec.KubeletConfig != nil || spec.LinuxOSConfig != nil || spec.ARMProperties != nil || len(spec.ASOManagedClustersAgentPoolPatches) > 0 {
+	hasFreeForm := spec.ARMProperties != nil || len(spec.ASOManagedClustersAgentPoolPatches) > 0
+	if spec.KubeletConfig != nil || spec.LinuxOSConfig != nil || hasFreeForm {
 		shared := rules
 		rules = maps.Clone(nodeDefaults)
 		maps.Copy(rules, shared)
@@ -78,12 +79,12 @@ func countMayVary(pool drift.Document) bool { return drift.Get(pool, "enableAuto
 
 func hasFixedCount(r drift.Request) bool { return !autoscales(r.Body) }
 
-// isSpot matters since Azure drops the price and the eviction policy of any other pool.
+// isSpot reports whether a pool uses Spot VMs. Azure drops the price and the eviction policy of any other pool.
 func isSpot(pool drift.Document) bool {
 	return strings.EqualFold(drift.Text(pool, "scaleSetPriority"), "Spot")
 }
 
-// taintName is "key:Effect", since a node has one value for each such pair.
+// taintName returns "key:Effect", which identifies a taint, since a node has one value for each such pair.
 func taintName(taint any) string {
 	text := fmt.Sprint(taint)
 	pair, effect, _ := strings.Cut(text, ":")

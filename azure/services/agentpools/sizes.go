@@ -151,11 +151,14 @@ func declareSizes(pool Pool, properties drift.Document) error {
 	additional := pool.Object.Spec.AdditionalSizes
 	switch {
 	case !hasSingleVMs(properties) && (len(additional) > 0 || declaresSizes(properties)):
-		return azure.Stalled(infrav1.InvalidSpecReason, "The pool %s lists VM sizes, as only a pool whose spec.type is VirtualMachines can. Remove the list, or set that type", pool.Name())
+		return azure.Stalled(infrav1.InvalidSpecReason,
+			"The pool %s lists VM sizes, as only a pool whose spec.type is VirtualMachines can. Remove the list, or set that type",
+			pool.Name())
 	case !hasSingleVMs(properties):
 		return nil
 	case drift.Get(properties, "enableAutoScaling") == true:
-		return azure.Stalled(infrav1.InvalidSpecReason, "The pool %s is of the type VirtualMachines, which cannot have spec.scaling. Remove spec.scaling", pool.Name())
+		return azure.Stalled(infrav1.InvalidSpecReason,
+			"The pool %s is of the type VirtualMachines, which cannot have spec.scaling. Remove spec.scaling", pool.Name())
 	}
 	size := drift.Text(properties, "vmSize")
 	count, _ := drift.Get(properties, "count").(float64)
@@ -166,12 +169,14 @@ func declareSizes(pool Pool, properties drift.Document) error {
 	case len(autoscaledSizes(properties)) > 0:
 	case len(manual) > 0 && total(manual) != replicas && !pool.ScaledByAnother():
 		return azure.Stalled(infrav1.InvalidSpecReason,
-			"The counts in the virtualMachinesProfile of the pool %s add up to %d, but its MachinePool's replicas are %d. Change one to match the other",
+			"The counts in the virtualMachinesProfile of the pool %s add up to %d, but its MachinePool's replicas are %d. "+
+				"Change one to match the other",
 			pool.Name(), total(manual), replicas)
 	case len(manual) > 0:
 	case total(additional) > replicas && !pool.ScaledByAnother():
 		return azure.Stalled(infrav1.InvalidSpecReason,
-			"The counts in spec.additionalSizes of the pool %s add up to %d, but its MachinePool's replicas, which count the nodes of all sizes, are %d. "+
+			"The counts in spec.additionalSizes of the pool %s add up to %d, but its MachinePool's replicas, "+
+				"which count the nodes of all sizes, are %d. "+
 				"Raise the replicas, or lower the counts", pool.Name(), total(additional), replicas)
 	default:
 		entries := []any{drift.Document{"size": size, "count": float64(max(0, replicas-total(additional)))}}
@@ -188,7 +193,8 @@ func declareSizes(pool Pool, properties drift.Document) error {
 // checkType returns why a size or count cannot be sent: the pool is of the other type, and takes them in another form,
 // or it would lose nodes that the spec does not mention.
 func checkType(pool Pool, desired drift.Document, existing *acs.AgentPool, difference drift.Difference) error {
-	aboutSize := slices.ContainsFunc([]string{"count", "enableAutoScaling", "minCount", "maxCount"}, func(key string) bool { return difference.Is("properties", key) }) ||
+	isAbout := func(key string) bool { return difference.Is("properties", key) }
+	aboutSize := slices.ContainsFunc([]string{"count", "enableAutoScaling", "minCount", "maxCount"}, isAbout) ||
 		strings.HasPrefix(difference.Pointer, scaleField)
 	actual := existing.Properties.Type
 	if !aboutSize || actual == nil {
@@ -198,18 +204,21 @@ func checkType(pool Pool, desired drift.Document, existing *acs.AgentPool, diffe
 		return checkStrandedSizes(pool, desired, existing)
 	}
 	return azure.Stalled(infrav1.ImmutableFieldReason,
-		"The pool %s is of the type %s in Azure, and is not scaled while the spec says otherwise. Set spec.type to %[2]s, or set replacementStrategy to BlueGreen, which replaces the pool",
+		"The pool %s is of the type %s in Azure, and is not scaled while the spec says otherwise. "+
+			"Set spec.type to %[2]s, or set replacementStrategy to BlueGreen, which replaces the pool",
 		pool.Name(), *actual)
 }
 
 // checkSizesOfOthers returns an error if a VirtualMachines pool that someone else scales has other sizes than the spec.
-// No write can put that right, since sizes go only together with their counts.
+// No write can correct that, since sizes can only be sent together with their counts.
 func checkSizesOfOthers(pool Pool, initial, profile drift.Document) error {
 	declared := VMSizes(propertiesOf(initial))
-	if !declaresSizes(propertiesOf(initial)) || !pool.ScaledByAnother() || len(autoscaledSizes(propertiesOf(initial))) > 0 || !hasSingleVMs(profile) || slices.Equal(declared, VMSizes(profile)) {
+	hasManualSizes := declaresSizes(propertiesOf(initial)) && len(autoscaledSizes(propertiesOf(initial))) == 0
+	if !hasManualSizes || !pool.ScaledByAnother() || !hasSingleVMs(profile) || slices.Equal(declared, VMSizes(profile)) {
 		return nil
 	}
 	return azure.Stalled(infrav1.InvalidSpecReason,
-		"The pool %s has the sizes %s and not %s, which are left alone while someone else scales it. Declare the sizes that it has, or remove the annotation %s from its MachinePool",
+		"The pool %s has the sizes %s and not %s, which are left alone while someone else scales it. "+
+			"Declare the sizes that it has, or remove the annotation %s from its MachinePool",
 		pool.Name(), strings.Join(VMSizes(profile), ", "), strings.Join(declared, ", "), clusterv1.ReplicasManagedByAnnotation)
 }

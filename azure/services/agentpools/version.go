@@ -16,12 +16,14 @@ import (
 // notAheadOf returns the check that a pool runs no later version than its MachinePool declares.
 func notAheadOf(declared string, parent managedclusters.Observed) func(async.Result[acs.AgentPool]) error {
 	return func(existing async.Result[acs.AgentPool]) error {
-		running := cmp.Or(drift.Text(existing.Document, "properties", "currentOrchestratorVersion"), drift.Text(existing.Document, "properties", "orchestratorVersion"))
+		properties := propertiesOf(existing.Document)
+		running := cmp.Or(drift.Text(properties, "currentOrchestratorVersion"), drift.Text(properties, "orchestratorVersion"))
 		if !parent.IsAhead(running, declared) {
 			return nil
 		}
 		return azure.Stalled(infrav1.VersionSkewReason,
-			"The MachinePool's spec.template.spec.version is %s, but the pool runs %s with no channel that upgrades Kubernetes, and a pool is never downgraded. "+
+			"The MachinePool's spec.template.spec.version is %s, but the pool runs %s with no channel that upgrades Kubernetes, "+
+				"and a pool is never downgraded. "+
 				"Set that version to %s. To go back, add a pool at the older version and delete this one",
 			declared, running, versions.ForKubernetes(running))
 	}

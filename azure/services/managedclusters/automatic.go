@@ -17,7 +17,8 @@ func isAutomatic(body drift.Document) bool {
 	return has(body, "sku.name", string(infrav1.SKUNameAutomatic))
 }
 
-// namesSKU is false for a spec that leaves the cluster what it is. Older records list the name although no spec had it.
+// namesSKU reports whether the spec names a SKU. If it does not, the cluster keeps the one that it has. Older records
+// list the name although no spec had it.
 func namesSKU(sku drift.Document) bool { return drift.Text(sku, "name") != "" }
 
 func hostsSystemNodes(body drift.Document) bool {
@@ -31,6 +32,7 @@ func declareHostedSystem(desired drift.Document, profile *infrav1.HostedSystemPr
 	}
 }
 
+// fitToAutomatic removes the defaults that AKS Automatic refuses from the initial body, and adds those that it needs.
 func fitToAutomatic(cluster services.Cluster, desired, initial drift.Document) {
 	if !isAutomatic(desired) {
 		return
@@ -54,8 +56,9 @@ func asksForFreeTier(body drift.Document) bool {
 	return has(body, "sku.tier", "", string(infrav1.SKUTierFree))
 }
 
-// automaticTier stands in for Free, the schema's default, to which an Automatic cluster cannot be changed. Standard is the
-// cheapest that it can be. One that has Free already stays so, and so does any whose tier a patch leaves undeclared.
+// automaticTier returns the tier to use in place of Free, which is the schema's default and to which an Automatic
+// cluster cannot be changed. That is Standard, the cheapest allowed. A cluster keeps its tier if that is Free already,
+// or if a patch leaves the tier undeclared.
 func automaticTier(desired, existing drift.Document) any {
 	if asksForFreeTier(existing) || has(desired, "sku.tier", "") {
 		return drift.Get(existing, "sku", "tier")
@@ -78,13 +81,17 @@ func chooseSystemNodes(body drift.Document, profiles []drift.Document) (hosted b
 		return true, nil
 	case !offered:
 		return false, azure.Stalled(infrav1.NoSystemPoolReason,
-			"The cluster's api-version needs a System pool. %s, or set spec.armAPIVersion to %s or later, in which AKS can run the system nodes", addPool, services.HostedSystemAPIVersion)
+			"The cluster's api-version needs a System pool. "+
+				"%s, or set spec.armAPIVersion to %s or later, in which AKS can run the system nodes",
+			addPool, services.HostedSystemAPIVersion)
 	case slices.ContainsFunc(profiles, func(profile drift.Document) bool { return profile == nil }):
 		return false, azure.Stalled(infrav1.NoSystemPoolReason,
-			"One of the Cluster's pools is missing, paused or only observed, and may be meant as its System pool. %s, or set spec.hostedSystemProfile.enabled: true to have AKS run the system nodes", addPool)
+			"One of the Cluster's pools is missing, paused or only observed, and may be meant as its System pool. "+
+				"%s, or set spec.hostedSystemProfile.enabled: true to have AKS run the system nodes", addPool)
 	case hasOwnSSHKey(body):
 		return false, azure.Stalled(infrav1.NoSystemPoolReason,
-			"AKS takes no SSH key for a cluster whose system nodes it runs. %s, or create the control plane again without spec.sshPublicKey", addPool)
+			"AKS takes no SSH key for a cluster whose system nodes it runs. "+
+				"%s, or create the control plane again without spec.sshPublicKey", addPool)
 	}
 	drift.Set(body, true, "properties", hostedSystem, "enabled")
 	return true, nil

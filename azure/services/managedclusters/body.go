@@ -21,8 +21,8 @@ import (
 
 var optional = services.Optional[string, string]
 
-// bodies returns what is declared, and what is sent only at creation, both with the user's patches applied.
-// The overrides go over what is declared.
+// bodies returns the desired body, which is compared with Azure, and the initial one, which is sent only at creation.
+// The user's patches apply to both, and armProperties to the desired body.
 func bodies(cluster services.Cluster) (desired, initial drift.Document, err error) {
 	initialModel, err := initialModel(cluster)
 	if err != nil {
@@ -67,7 +67,7 @@ func fitToExisting(cluster services.Cluster, desired drift.Document, existing Ob
 	fitRanges(cluster, desired, existing)
 }
 
-// has reports whether a body holds one of some words at a dotted path.
+// has reports whether the text at a dotted path is one of some words, in any letter case.
 func has(body drift.Document, path string, words ...string) bool {
 	text := drift.Text(body, strings.Split(path, ".")...)
 	return slices.ContainsFunc(words, func(word string) bool { return strings.EqualFold(text, word) })
@@ -104,7 +104,8 @@ func initialModel(cluster services.Cluster) (acs.ManagedCluster, error) {
 	return model, nil
 }
 
-// nodeResourceGroup mends a default name that ends in a region spelt with spaces, which no group name may have.
+// nodeResourceGroup returns the name to send. A default name may end in a region that is spelled with spaces, which
+// Azure does not allow in a group's name.
 func nodeResourceGroup(spec infrav1.AzureManagedControlPlaneSpec) string {
 	if stem, ok := strings.CutSuffix(spec.NodeResourceGroupName, "_"+spec.Location); ok {
 		return stem + "_" + services.Location(spec.Location)
@@ -136,7 +137,9 @@ func desiredModel(cluster services.Cluster) acs.ManagedCluster {
 	}
 	if aad := spec.AADProfile; aad != nil {
 		properties.AADProfile = &acs.ManagedClusterAADProfile{
-			Managed: &aad.Managed, EnableAzureRBAC: cmp.Or(aad.EnableAzureRBAC, &aad.Managed), AdminGroupObjectIDs: services.Pointers(aad.AdminGroupObjectIDs),
+			Managed:             &aad.Managed,
+			EnableAzureRBAC:     cmp.Or(aad.EnableAzureRBAC, &aad.Managed),
+			AdminGroupObjectIDs: services.Pointers(aad.AdminGroupObjectIDs),
 		}
 		properties.DisableLocalAccounts = spec.DisableLocalAccounts
 	}
@@ -180,7 +183,10 @@ func windowsProfile(cluster services.Cluster) (*acs.ManagedClusterWindowsProfile
 	if declared == nil {
 		return nil, nil
 	}
-	profile := &acs.ManagedClusterWindowsProfile{AdminUsername: optional(declared.AdminUsername), LicenseType: services.Optional[acs.LicenseType](declared.LicenseType)}
+	profile := &acs.ManagedClusterWindowsProfile{
+		AdminUsername: optional(declared.AdminUsername),
+		LicenseType:   services.Optional[acs.LicenseType](declared.LicenseType),
+	}
 	if ref := declared.AdminPasswordSecretRef; ref != nil {
 		password, err := overrides.ReadSecret(cluster.Values, *ref, "spec.windowsProfile.adminPasswordSecretRef")
 		if err != nil {
@@ -199,7 +205,10 @@ func sku(declared *infrav1.AKSSku) *acs.ManagedClusterSKU {
 	if tier == infrav1.SKUTierPaid {
 		tier = infrav1.SKUTierStandard
 	}
-	return &acs.ManagedClusterSKU{Name: services.Optional[acs.ManagedClusterSKUName](declared.Name), Tier: services.Optional[acs.ManagedClusterSKUTier](tier)}
+	return &acs.ManagedClusterSKU{
+		Name: services.Optional[acs.ManagedClusterSKUName](declared.Name),
+		Tier: services.Optional[acs.ManagedClusterSKUTier](tier),
+	}
 }
 
 func identity(declared *infrav1.Identity) *acs.ManagedClusterIdentity {

@@ -10,6 +10,7 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/versions"
 )
 
+// prepareCreate checks the request for a new cluster, and adds the pools that it starts with.
 func prepareCreate(ctx context.Context, body drift.Document, pools Pools, freshness azure.Freshness) error {
 	// Admission does not see a Cluster that is made or edited after its control plane.
 	if refusals := rangeRefusals(body); len(refusals) > 0 {
@@ -61,7 +62,8 @@ func startingPools(version string, profiles []drift.Document) ([]any, error) {
 		return slices.Concat(system, user), nil
 	case behind != "":
 		return nil, azure.Stalled(infrav1.VersionSkewReason,
-			"AKS creates a cluster only with a System pool at the control plane's version %s, and %s. Set that version on its MachinePool", version, behind)
+			"AKS creates a cluster only with a System pool at the control plane's version %s, and %s. Set that version on its MachinePool",
+			version, behind)
 	default:
 		return nil, azure.Stalled(infrav1.NoSystemPoolReason,
 			"AKS needs a System pool to create a cluster. Add a MachinePool whose AzureManagedMachinePool has spec.mode: System")

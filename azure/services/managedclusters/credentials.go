@@ -62,7 +62,8 @@ func readKubeconfig(ctx context.Context, c async.Client, query azure.Query) (kub
 	return parseKubeconfig(body)
 }
 
-// parseKubeconfig does not pass on the parsers' errors, which quote their input.
+// parseKubeconfig returns the first kubeconfig of an answer, and its certificate authority. It hides the parsers'
+// errors, which quote their input.
 func parseKubeconfig(body []byte) (kubeconfig, ca []byte, err error) {
 	unusable := errors.New("it holds no usable kubeconfig")
 	var results acs.CredentialResults

@@ -17,10 +17,14 @@ func (o Observed) Identity() *infrav1.IdentityStatus {
 	if identity == nil {
 		return nil
 	}
-	// AKS takes only one.
+	// AKS allows only one user-assigned identity.
 	for _, id := range slices.Sorted(maps.Keys(identity.UserAssignedIdentities)) {
 		if assigned := identity.UserAssignedIdentities[id]; assigned != nil {
-			return &infrav1.IdentityStatus{ResourceID: id, PrincipalID: ptr.Deref(assigned.PrincipalID, ""), ClientID: ptr.Deref(assigned.ClientID, "")}
+			return &infrav1.IdentityStatus{
+				ResourceID:  id,
+				PrincipalID: ptr.Deref(assigned.PrincipalID, ""),
+				ClientID:    ptr.Deref(assigned.ClientID, ""),
+			}
 		}
 	}
 	if identity.PrincipalID == nil {
@@ -36,6 +40,8 @@ func (o Observed) KubeletIdentity() *infrav1.IdentityStatus {
 		return nil
 	}
 	return &infrav1.IdentityStatus{
-		ResourceID: ptr.Deref(identity.ResourceID, ""), PrincipalID: ptr.Deref(identity.ObjectID, ""), ClientID: ptr.Deref(identity.ClientID, ""),
+		ResourceID:  ptr.Deref(identity.ResourceID, ""),
+		PrincipalID: ptr.Deref(identity.ObjectID, ""),
+		ClientID:    ptr.Deref(identity.ClientID, ""),
 	}
 }

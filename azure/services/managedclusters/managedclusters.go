@@ -58,11 +58,12 @@ func Get(ctx context.Context, c async.Client, cluster services.Cluster, freshnes
 	return Observed{result}, err
 }
 
-// Find is Get, but also returns a cluster that has only the name in common with ours. Its Ours is then false.
+// Find is like Get, but also returns a cluster that has the right name and is not this Cluster's. Its Ours is then
+// false.
 func Find(ctx context.Context, c async.Client, cluster services.Cluster, freshness azure.Freshness) (Observed, error) {
 	s := spec(cluster, freshness)
 	s.Owns = func(existing *acs.ManagedCluster, record async.Record) (bool, error) {
-		return proven(cluster, existing, record), cluster.Adopts(s.ID, existing.Tags)
+		return isOwned(cluster, existing, record), cluster.Adopts(s.ID, existing.Tags)
 	}
 	result, err := async.Get(ctx, c, s)
 	return Observed{result}, err
@@ -81,7 +82,8 @@ func Delete(ctx context.Context, c async.Client, cluster services.Cluster) (Obse
 func spec(cluster services.Cluster, freshness azure.Freshness) async.Spec[acs.ManagedCluster] {
 	id := cluster.ID()
 	return async.Spec[acs.ManagedCluster]{
-		ID: id, APIVersion: cluster.APIVersion(), Rules: Overrides.RulesFor(cluster.ControlPlane.Spec.ARMOverrides), Freshness: freshness, AKS: true,
+		ID: id, APIVersion: cluster.APIVersion(), Freshness: freshness, AKS: true,
+		Rules:     Overrides.RulesFor(cluster.ControlPlane.Spec.ARMOverrides),
 		PatchTags: true, Actions: actions, Fields: Overrides.Fields(),
 		Owns: func(existing *acs.ManagedCluster, record async.Record) (bool, error) {
 			return true, checkOurs(cluster, existing, record)
@@ -89,7 +91,8 @@ func spec(cluster services.Cluster, freshness azure.Freshness) async.Spec[acs.Ma
 	}
 }
 
-// awaitPools returns the wait for a pool's operation, during which Azure refuses any on the cluster.
+// awaitPools returns a waiting error while a pool has an operation running, because Azure then refuses any operation on
+// the cluster.
 func awaitPools(existing Observed, next string) error {
 	for _, pool := range existing.Pools() {
 		if state := azure.StateOf(pool.ProvisioningState); state.Running() {

@@ -19,7 +19,8 @@ const ProxyOffAdvice = "set armProperties to {properties: {httpProxyConfig: {ena
 
 const zoneField = "properties.apiServerAccessProfile.privateDNSZone"
 
-// migrator keeps a cluster's updates to the paths that AKS has, whether a value comes from a field, a patch or armProperties.
+// migrator limits a cluster's updates to the migrations that AKS supports, whether a value comes from a field, a patch
+// or armProperties.
 type migrator struct {
 	declared migrations.State
 	// zoneHeld is set if the private DNS zone must not be migrated. See holdsZone.
@@ -34,7 +35,7 @@ func (m migrator) plan(have migrations.State) migrations.Plan {
 	return migrations.Between(have, m.declared)
 }
 
-// rules adds what depends on the cluster to the rules about fields that have left the spec.
+// rules returns the rules, adjusted for the removed fields whose handling depends on the cluster's present settings.
 func (m migrator) rules(rules drift.Rules, desired, existing drift.Document) drift.Rules {
 	have := migrations.Observed(existing)
 	amend := func(path []string, change func(*drift.Rule)) {
@@ -49,7 +50,7 @@ func (m migrator) rules(rules drift.Rules, desired, existing drift.Document) dri
 		}
 	}
 	if have.IsUsual(migrations.Policy) {
-		// Cilium comes with its dataplane, so it is nothing that a dropped networkPolicy has left behind.
+		// The Cilium policy engine comes with the dataplane, so it is not a leftover of a removed networkPolicy.
 		amend(migrations.Policy.Path(), func(rule *drift.Rule) { rule.Default = have[migrations.Policy] })
 	}
 	// Azure goes on showing the settings of a proxy that is off and of a balancer that is not used, and takes no new ones.
@@ -59,7 +60,8 @@ func (m migrator) rules(rules drift.Rules, desired, existing drift.Document) dri
 			forget(append(migrations.Proxy.Path(), key)...)
 		}
 	}
-	if balancer := string(acs.OutboundTypeLoadBalancer); have[migrations.OutboundType] != balancer && target[migrations.OutboundType] != balancer {
+	const balancer = string(acs.OutboundTypeLoadBalancer)
+	if have[migrations.OutboundType] != balancer && target[migrations.OutboundType] != balancer {
 		forget("properties", "networkProfile", "loadBalancerProfile")
 	}
 	return rules
@@ -74,7 +76,8 @@ func (m migrator) holdBack(existing *acs.ManagedCluster, field migrations.Field,
 	have := migrations.Observed(document)
 	if field == migrations.Proxy && difference.Removed && m.declared[field] == "" && have[field] == migrations.On {
 		return azure.Stalled(infrav1.FieldNotAppliedReason,
-			"The cluster keeps the HTTP proxy that is no longer declared, since its nodes may have no other way out. Declare it again or, to turn it off, %s", ProxyOffAdvice)
+			"The cluster keeps the HTTP proxy that is no longer declared, since its nodes may have no other way out. "+
+				"Declare it again or, to turn it off, %s", ProxyOffAdvice)
 	}
 	if field == migrations.PrivateDNSZone && m.zoneHeld {
 		return azure.Stalled(infrav1.ImmutableFieldReason,
@@ -88,7 +91,8 @@ func (m migrator) holdBack(existing *acs.ManagedCluster, field migrations.Field,
 	step, waits := plan.Next(field)
 	switch {
 	case waits:
-		return azure.Waiting(infrav1.UpdatingReason, "spec.%s is sent after AKS has finished the step before it, which is to %s", field, step.Name)
+		return azure.Waiting(infrav1.UpdatingReason,
+			"spec.%s is sent after AKS has finished the step before it, which is to %s", field, step.Name)
 	case step != nil && step.OneWay && azure.StateOf(existing.Properties.ProvisioningState) == azure.Failed:
 		// Azure shows the values of a failed migration as if it had succeeded.
 		return azure.Waiting(infrav1.UpdatingReason, "AKS is asked to %s once the cluster is no longer Failed", step.Name)
@@ -96,6 +100,7 @@ func (m migrator) holdBack(existing *acs.ManagedCluster, field migrations.Field,
 	return nil
 }
 
+// refused turns a refused migration into an error that says what to declare instead.
 func refused(refusal migrations.Refusal, have migrations.State, difference drift.Difference) error {
 	reason := infrav1.FieldNotAppliedReason
 	if refusal.Kind.IsFinal() {
@@ -104,11 +109,12 @@ func refused(refusal migrations.Refusal, have migrations.State, difference drift
 	if difference.Sensitive() {
 		return azure.Stalled(reason, "AKS cannot give %s the value in its Secret. Declare what status.settings shows", difference.Field())
 	}
-	return azure.Stalled(reason, "%s. To keep the cluster as it is, declare what Azure has, in the spec and in any patch or armProperties: %s",
+	return azure.Stalled(reason,
+		"%s. To keep the cluster as it is, declare what Azure has, in the spec and in any patch or armProperties: %s",
 		refusal.Why, have.Declaration(refusal.Field))
 }
 
-// complete adds to an update what belongs to the migrations in it and is not declared.
+// complete adds the undeclared values that the migrations in an update need.
 func (m migrator) complete(have migrations.State, body drift.Document) {
 	sent := migrations.Declared(body)
 	for _, step := range m.plan(have).Steps {
@@ -120,27 +126,30 @@ func (m migrator) complete(have migrations.State, body drift.Document) {
 	}
 }
 
-// holdsZone reports whether a private DNS zone differs from Azure's, and has ever since the first release, which only
-// reported that. An upgrade of the provider must not start the migration. That release put no SSH key on record.
+// holdsZone reports whether the declared private DNS zone has differed from Azure's ever since the first release, which
+// only reported such a difference. Upgrading the provider must not start that migration. A record from the first
+// release is recognised by having no SSH key.
 func holdsZone(stored async.Record, desired, existing drift.Document) bool {
 	declared, have := migrations.Declared(desired)[migrations.PrivateDNSZone], migrations.Observed(existing)[migrations.PrivateDNSZone]
 	fromFirstRelease := stored.Existed && stored.SSHKey == ""
 	return declared != "" && !strings.EqualFold(declared, have) && (fromFirstRelease || slices.Contains(stored.Fixed, zoneField))
 }
 
+// noteHeldZone records whether the zone is held, so that the hold lasts after the record has been rewritten.
 func (m migrator) noteHeldZone(record *async.Record) {
 	record.Fixed = slices.DeleteFunc(slices.Clone(record.Fixed), func(field string) bool { return field == zoneField })
 	if m.zoneHeld {
 		record.Fixed = append(record.Fixed, zoneField)
 	} else if len(record.Fixed) == 0 {
-		record.Fixed = nil // An empty list would differ from the stored one, and be written on every pass.
+		record.Fixed = nil // An empty list would differ from the stored one, and be written on every reconcile.
 	}
 }
 
 // checkProxyOn reports a declared proxy that has been turned off. Turning it on reimages the nodes, and so must be asked for.
 func checkProxyOn(desired, existing drift.Document) error {
 	enabled := append(migrations.Proxy.Path(), "enabled")
-	if migrations.Declared(desired)[migrations.Proxy] == "" || drift.Get(desired, enabled...) != nil || drift.Get(existing, enabled...) != false {
+	leavesSwitchOpen := migrations.Declared(desired)[migrations.Proxy] != "" && drift.Get(desired, enabled...) == nil
+	if !leavesSwitchOpen || drift.Get(existing, enabled...) != false {
 		return nil
 	}
 	return azure.Stalled(infrav1.FieldNotAppliedReason,

@@ -38,7 +38,8 @@ func networkProfile(cluster services.Cluster) *acs.NetworkProfile {
 	return profile
 }
 
-// completeNetwork adds to a new cluster what its declared network settings need. Whatever is declared goes over it.
+// completeNetwork adds to the initial body what the declared network settings need. Declared values take precedence
+// over these.
 func completeNetwork(cluster services.Cluster, desired, initial drift.Document) {
 	completeRanges(cluster, desired, initial)
 	if has(desired, networkPolicyPath, infrav1.NetworkPolicyCilium) {
@@ -72,7 +73,8 @@ func loadBalancerProfile(declared *infrav1.LoadBalancerProfile) *acs.ManagedClus
 		profile.OutboundIPs = &acs.ManagedClusterLoadBalancerProfileOutboundIPs{PublicIPs: references(declared.OutboundIPs)}
 	}
 	if len(declared.OutboundIPPrefixes) > 0 {
-		profile.OutboundIPPrefixes = &acs.ManagedClusterLoadBalancerProfileOutboundIPPrefixes{PublicIPPrefixes: references(declared.OutboundIPPrefixes)}
+		prefixes := references(declared.OutboundIPPrefixes)
+		profile.OutboundIPPrefixes = &acs.ManagedClusterLoadBalancerProfileOutboundIPPrefixes{PublicIPPrefixes: prefixes}
 	}
 	return profile
 }

@@ -17,7 +17,7 @@ import (
 // ErrStopped is why a stopped cluster and its pools get no write.
 var ErrStopped = azure.Waiting(infrav1.StoppedReason, "The cluster is stopped; changes wait until it is started")
 
-// Observed is a cluster as Azure has it. All but Result's own members need a Resource.
+// Observed is a cluster as Azure has it. Its own methods may be called only if Resource is set.
 type Observed struct {
 	async.Result[acs.ManagedCluster]
 }
@@ -58,7 +58,7 @@ func PoolVersion(pool *acs.ManagedClusterAgentPoolProfile) string {
 	return cmp.Or(ptr.Deref(pool.CurrentOrchestratorVersion, ""), ptr.Deref(pool.OrchestratorVersion, ""))
 }
 
-// upgradeChannel is "" for none.
+// upgradeChannel returns the cluster's upgrade channel in lower case, or "" if it has none.
 func upgradeChannel(cluster *acs.ManagedCluster) string {
 	profile := ptr.Deref(cluster.Properties.AutoUpgradeProfile, acs.ManagedClusterAutoUpgradeProfile{})
 	return strings.TrimPrefix(strings.ToLower(string(ptr.Deref(profile.UpgradeChannel, ""))), string(acs.UpgradeChannelNone))
@@ -70,7 +70,8 @@ func (o Observed) Pools() []*acs.ManagedClusterAgentPoolProfile { return poolsOf
 // HasPoolIn reports whether some pool's nodes or pods lie in a virtual network.
 func (o Observed) HasPoolIn(network azure.ID) bool {
 	return slices.ContainsFunc(o.Pools(), func(pool *acs.ManagedClusterAgentPoolProfile) bool {
-		return network.Contains(azure.ParseID(ptr.Deref(pool.VnetSubnetID, ""))) || network.Contains(azure.ParseID(ptr.Deref(pool.PodSubnetID, "")))
+		nodes, pods := azure.ParseID(ptr.Deref(pool.VnetSubnetID, "")), azure.ParseID(ptr.Deref(pool.PodSubnetID, ""))
+		return network.Contains(nodes) || network.Contains(pods)
 	})
 }
 

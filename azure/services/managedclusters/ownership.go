@@ -17,52 +17,59 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/versions"
 )
 
-// proven reports whether more than its name shows a cluster to be this control plane's.
-func proven(cluster services.Cluster, existing *acs.ManagedCluster, record async.Record) bool {
+// isOwned reports whether a cluster belongs to this control plane. Its name alone is not enough to show that.
+func isOwned(cluster services.Cluster, existing *acs.ManagedCluster, record async.Record) bool {
 	if services.Tag(existing.Tags, services.ClaimTag) != "" {
 		return cluster.Owns(existing.Tags)
 	}
-	// The record speaks for a cluster only until it has an address. One that has vanished since leaves the same record.
+	// The record counts only until the cluster has an address, because a cluster that has since been deleted leaves the
+	// same record.
 	return cluster.Owns(existing.Tags) || Serves(existing, cluster.ControlPlane) || record.Created && !record.Existed
 }
 
-// Serves reports whether a control plane has taken up this very cluster before. AKS puts a random part in each
-// cluster's address, so another cluster of the same name has another.
+// Serves reports whether a control plane's endpoint is this cluster's address. AKS puts a random part in each address,
+// so another cluster of the same name does not match.
 func Serves(existing *acs.ManagedCluster, controlPlane *infrav1.AzureManagedControlPlane) bool {
 	host := controlPlane.Spec.ControlPlaneEndpoint.Host
-	return host != "" && (strings.EqualFold(host, ptr.Deref(existing.Properties.Fqdn, "")) || strings.EqualFold(host, ptr.Deref(existing.Properties.PrivateFQDN, "")))
+	public, private := ptr.Deref(existing.Properties.Fqdn, ""), ptr.Deref(existing.Properties.PrivateFQDN, "")
+	return host != "" && (strings.EqualFold(host, public) || strings.EqualFold(host, private))
 }
 
 // checkOurs returns an error for a cluster that may be neither changed nor used.
 func checkOurs(cluster services.Cluster, existing *acs.ManagedCluster, record async.Record) error {
-	if err := cluster.Adopts(cluster.ID(), existing.Tags); err != nil || proven(cluster, existing, record) || services.AsksToAdopt(cluster.ControlPlane) {
+	if err := cluster.Adopts(cluster.ID(), existing.Tags); err != nil {
 		return err
 	}
+	if isOwned(cluster, existing, record) || services.AsksToAdopt(cluster.ControlPlane) {
+		return nil
+	}
 	return azure.Stalled(infrav1.NotAdoptedReason,
-		"%s exists in Azure, and has not been adopted. The AzureManagedControlPlane's conditions say how it differs and how to go on", cluster.ID().Short())
+		"%s exists in Azure, and has not been adopted. The AzureManagedControlPlane's conditions say how it differs and how to go on",
+		cluster.ID().Short())
 }
 
-// made reports whether we or CAPZ made a cluster that is ours. If its tags have been lost, the record still shows that.
-func made(cluster services.Cluster, existing *acs.ManagedCluster, record async.Record) bool {
+// wasCreatedForCluster reports whether this provider or CAPZ created an owned cluster, and did not adopt it. If its
+// tags have been lost, the record still shows that.
+func wasCreatedForCluster(cluster services.Cluster, existing *acs.ManagedCluster, record async.Record) bool {
 	return cluster.Made(existing.Tags) || record.Created ||
 		slices.ContainsFunc(record.Fields, func(field string) bool { return strings.EqualFold(field, "/tags/"+cluster.OwnedTag()) })
 }
 
-// leaveOutOwnedTagIfAdopted keeps the difference between a cluster that was made for the Cluster and one that was
-// adopted in Azure, where it outlasts the management cluster.
+// leaveOutOwnedTagIfAdopted keeps CAPZ's owned tag off an adopted cluster. Azure then shows which clusters were
+// adopted, even after the management cluster is lost.
 func leaveOutOwnedTagIfAdopted(cluster services.Cluster, existing Observed, record async.Record, desired drift.Document) {
-	if existing.Resource != nil && !made(cluster, existing.Resource, record) {
+	if existing.Resource != nil && !wasCreatedForCluster(cluster, existing.Resource, record) {
 		drift.Delete(desired, "tags", cluster.OwnedTag())
 	}
 }
 
-// WhyKept returns why the cluster does not go with its control plane, or "" if it does or is gone already.
+// WhyKept returns why the cluster is not deleted with its control plane, or "" if it is or is gone already.
 func WhyKept(ctx context.Context, c async.Client, cluster services.Cluster) (Observed, string, error) {
 	s := spec(cluster, azure.Recent)
 	s.Owns = nil
 	result, err := async.Get(ctx, c, s)
 	if result.Absent {
-		// What is around the cluster is deleted next, so one 404 is not enough.
+		// The cluster's network and resource group are deleted next, so a single 404 is not enough.
 		err = c.ReleaseAbsent(ctx, s.ID)
 	}
 	if result.Resource == nil {
@@ -74,15 +81,15 @@ func WhyKept(ctx context.Context, c async.Client, cluster services.Cluster) (Obs
 
 func whyKept(cluster services.Cluster, existing *acs.ManagedCluster, record async.Record) string {
 	switch {
-	case !proven(cluster, existing, record):
+	case !isOwned(cluster, existing, record):
 		return "nothing shows it to be this Cluster's"
-	case !made(cluster, existing, record) && !services.ControlPlanePolicy(cluster.ControlPlane).DeletesAdopted():
+	case !wasCreatedForCluster(cluster, existing, record) && !services.ControlPlanePolicy(cluster.ControlPlane).DeletesAdopted():
 		return "it was adopted, and spec.deletionPolicy is not set to Delete"
 	}
 	return ""
 }
 
-// Differences says, for people, where an existing cluster departs from the spec. Its pools are left out.
+// Differences describes how an existing cluster differs from the spec. It leaves out the pools.
 func Differences(cluster services.Cluster, existing Observed) ([]string, error) {
 	desired, initial, err := bodies(cluster)
 	if err != nil {
@@ -92,7 +99,8 @@ func Differences(cluster services.Cluster, existing Observed) ([]string, error) 
 	declared := cluster.ControlPlane.Spec
 	differences := services.Differences(Overrides.RulesFor(declared.ARMOverrides), desired, existing.Document, declared.AdditionalTags)
 	if existing.IsAhead(existing.Version(), declared.Version) {
-		differences = append(differences, fmt.Sprintf("properties.kubernetesVersion: %q -> %q", existing.Version(), versions.ForAzure(declared.Version)))
+		version := versions.ForAzure(declared.Version)
+		differences = append(differences, fmt.Sprintf("properties.kubernetesVersion: %q -> %q", existing.Version(), version))
 	}
 	if declared.PowerState != "" && declared.PowerState != existing.PowerState() {
 		differences = append(differences, fmt.Sprintf("properties.powerState.code: %q -> %q", existing.PowerState(), declared.PowerState))

@@ -23,16 +23,20 @@ const AllowedRanges = "must hold one IPv4 CIDR, or for dual stack an IPv4 CIDR a
 // widestIPv6ServiceRange is the shortest prefix that AKS takes.
 const widestIPv6ServiceRange = 108
 
-// rangeKind is the ranges of either pods or Services.
+// rangeKind says where the spec and the body hold the ranges of either pods or Services.
 type rangeKind struct {
 	name, key string
 	blocks    func(services.Cluster) []string
 }
 
 var (
-	podRanges     = rangeKind{"pods", "podCidr", func(c services.Cluster) []string { return c.Cluster.Spec.ClusterNetwork.Pods.CIDRBlocks }}
-	serviceRanges = rangeKind{"services", "serviceCidr", func(c services.Cluster) []string { return c.Cluster.Spec.ClusterNetwork.Services.CIDRBlocks }}
-	rangeKinds    = []rangeKind{podRanges, serviceRanges}
+	podRanges = rangeKind{"pods", "podCidr", func(c services.Cluster) []string {
+		return c.Cluster.Spec.ClusterNetwork.Pods.CIDRBlocks
+	}}
+	serviceRanges = rangeKind{"services", "serviceCidr", func(c services.Cluster) []string {
+		return c.Cluster.Spec.ClusterNetwork.Services.CIDRBlocks
+	}}
+	rangeKinds = []rangeKind{podRanges, serviceRanges}
 )
 
 func (k rangeKind) field() string { return "spec.clusterNetwork." + k.name + ".cidrBlocks" }
@@ -73,6 +77,7 @@ func completeRanges(cluster services.Cluster, desired, initial drift.Document) {
 	}
 }
 
+// fitRanges adjusts the desired ranges to the IPv6 ranges that an existing cluster has.
 func fitRanges(cluster services.Cluster, desired drift.Document, existing Observed) {
 	for _, kind := range rangeKinds {
 		// A declared list without an IPv6 range leaves that to Azure, which adds one to a dual-stack cluster.
@@ -80,13 +85,15 @@ func fitRanges(cluster services.Cluster, desired drift.Document, existing Observ
 			setNetwork(desired, kind.key+"s", drift.List(want[0], have[1]))
 		}
 	}
-	// Half of a pair that Azure lacks is not sent, and checkRanges reports the pair.
-	if blocks := podRanges.blocks(cluster); len(blocks) > 1 && networkSetting(desired, podRanges.key) == blocks[0] && !hasRanges(existing, podRanges, blocks) {
+	// If Azure lacks the declared pair of ranges, the IPv4 range is not sent alone. checkRanges reports the pair.
+	blocks := podRanges.blocks(cluster)
+	if len(blocks) > 1 && networkSetting(desired, podRanges.key) == blocks[0] && !hasRanges(existing, podRanges, blocks) {
 		setNetwork(desired, podRanges.key, networkSetting(existing.Document, podRanges.key))
 	}
 }
 
-// hasRanges compares by value, since an IPv6 range has many spellings.
+// hasRanges reports whether the cluster has these ranges. It compares parsed values, since an IPv6 range has many
+// spellings.
 func hasRanges(existing Observed, kind rangeKind, blocks []string) bool {
 	have := kind.in(existing.Document)
 	if len(have) != len(blocks) {
@@ -101,13 +108,14 @@ func hasRanges(existing Observed, kind rangeKind, blocks []string) bool {
 	return true
 }
 
-// checkRanges reports what only a new cluster is sent, where Azure lacks it.
+// checkRanges reports the ranges and the DNS address that are sent only at creation, if Azure has others.
 func checkRanges(cluster services.Cluster, existing Observed) error {
 	var errs []error
 	for _, kind := range rangeKinds {
 		if blocks := kind.blocks(cluster); len(blocks) > 1 && !hasRanges(existing, kind, blocks) {
 			errs = append(errs, azure.Stalled(infrav1.FieldNotAppliedReason,
-				"The Cluster's %s holds several ranges, which are sent only at creation. Set it to what Azure has, %v", kind.field(), kind.in(existing.Document)))
+				"The Cluster's %s holds several ranges, which are sent only at creation. Set it to what Azure has, %v",
+				kind.field(), kind.in(existing.Document)))
 		}
 	}
 	if address := cluster.ControlPlane.Spec.DNSServiceIP; address != "" && len(serviceRanges.blocks(cluster)) == 0 {
@@ -130,11 +138,13 @@ func rangeRefusals(body drift.Document) (refusals []Refusal) {
 		return refusals
 	}
 	if len(blocks) > 1 && netip.MustParsePrefix(blocks[1]).Bits() < widestIPv6ServiceRange {
-		refusals = append(refusals, Refusal{"Cluster." + serviceRanges.field(), fmt.Sprintf("must have an IPv6 range of /%d or smaller", widestIPv6ServiceRange)})
+		why := fmt.Sprintf("must have an IPv6 range of /%d or smaller", widestIPv6ServiceRange)
+		refusals = append(refusals, Refusal{"Cluster." + serviceRanges.field(), why})
 	}
 	if address, _ := networkSetting(body, "dnsServiceIP").(string); address != "" && !IsDNSAddress(address, blocks[0]) {
 		refusals = append(refusals, Refusal{"spec.dnsServiceIP", fmt.Sprintf(
-			"must lie inside the service range, %s, and not be one of its first two addresses or its last. The Cluster's %s sets that range", blocks[0], serviceRanges.field())})
+			"must lie inside the service range, %s, and not be one of its first two addresses or its last. "+
+				"The Cluster's %s sets that range", blocks[0], serviceRanges.field())})
 	}
 	return refusals
 }
@@ -149,8 +159,8 @@ func AreRanges(blocks []string) bool {
 	return len(blocks) == 1 || len(blocks) == 2
 }
 
-// IsDNSAddress reports whether the DNS Service can have an address. The range's first and last are no host's, and its
-// second is the API server's.
+// IsDNSAddress reports whether the DNS Service can have an address. The first and last addresses of the range are
+// reserved, and the second belongs to the API server.
 func IsDNSAddress(text, serviceRange string) bool {
 	prefix, rangeErr := netip.ParsePrefix(serviceRange)
 	address, err := netip.ParseAddr(text)

@@ -10,7 +10,8 @@ import (
 
 // requestRules say what an update of a cluster leaves out of Azure's own answer, and what is changed together.
 var requestRules = drift.Rules{
-	// The cluster's identity lies outside of this, since Azure takes no user-assigned one without its id.
+	// The cluster's identity lies outside properties and is always sent whole, since Azure refuses a user-assigned one
+	// without its id.
 	"properties": {Merges: true},
 
 	// Only Azure sets these.
@@ -46,7 +47,8 @@ var requestRules = drift.Rules{
 	"properties.securityProfile.defender": {Block: true, IsOff: defenderIsOff},
 	"properties.serviceMeshProfile":       {Block: true, IsOff: func(mesh drift.Document) bool { return !meshIsOn(mesh) }},
 	"properties.podIdentityProfile":       {Block: true},
-	// These two go by themselves, as from CAPZ. Were the whole profile left out, Azure might open the API server to all.
+	// The subnet and the zone are left out one by one, as CAPZ does. If the whole profile were left out, Azure might
+	// open the API server to everyone.
 	"properties.apiServerAccessProfile":                {Subject: "API server"},
 	"properties.apiServerAccessProfile.subnetId":       {Block: true},
 	"properties.apiServerAccessProfile.privateDNSZone": {Block: true},
@@ -85,7 +87,7 @@ var requestRules = drift.Rules{
 	"properties.networkProfile":                   {Subject: "network"},
 }
 
-// PoolRequestRules say the same of a pool, whether it goes by itself or in its cluster's request.
+// PoolRequestRules are the requestRules of a pool, whether it is sent alone or in its cluster's request.
 var PoolRequestRules = drift.Rules{
 	"properties": {Merges: true},
 
@@ -107,7 +109,7 @@ const (
 	containerInsights = "properties.azureMonitorProfile.containerInsights"
 )
 
-// onlyChangeTo is for a field that must stay out of a change to its twin, unless it is changed as well.
+// onlyChangeTo returns a test for a request that changes the field twin and not the field own.
 func onlyChangeTo(twin, own string) func(drift.Request) bool {
 	return func(r drift.Request) bool { return r.Changes(twin) && !r.Changes(own) }
 }

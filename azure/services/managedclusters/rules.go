@@ -81,22 +81,26 @@ var comparisonRules = drift.Rules{
 	"properties.securityProfile.azureKeyVaultKms.keyVaultResourceId": {When: vaultIsPrivate, Contradicts: vaultIsPublic},
 }
 
-// addonIsOn matters since Azure drops the config of a disabled add-on or, for monitoring, keeps the old one.
+// addonIsOn reports whether Azure uses an add-on's config. It drops the config of a disabled add-on or, for monitoring,
+// keeps the old one.
 func addonIsOn(addon drift.Document) bool {
 	return addon != nil && drift.Get(addon, "enabled") != false
 }
 
-// podsHaveOwnRange is false where pods take their addresses from a subnet. Azure need not show the range there.
+// podsHaveOwnRange reports whether pods get their addresses from podCidr. If they get them from a subnet, Azure may not
+// show the range.
 func podsHaveOwnRange(network drift.Document) bool {
-	return !strings.EqualFold(drift.Text(network, "networkPlugin"), infrav1.NetworkPluginAzure) || drift.Text(network, "networkPluginMode") != ""
+	usesAzurePlugin := strings.EqualFold(drift.Text(network, "networkPlugin"), infrav1.NetworkPluginAzure)
+	return !usesAzurePlugin || drift.Text(network, "networkPluginMode") != ""
 }
 
-// meshIsOn matters since Azure drops the revisions of a disabled mesh.
+// meshIsOn reports whether Azure uses a mesh's settings. It drops the revisions of a disabled mesh.
 func meshIsOn(mesh drift.Document) bool {
 	return !strings.EqualFold(drift.Text(mesh, "mode"), "Disabled")
 }
 
-// vaultIsPrivate matters since a public key vault has no id here, and ARM refuses an empty one to clear it with.
+// vaultIsPrivate reports whether the key vault needs its id. A public vault has none, and ARM refuses an empty id as a
+// way to clear it.
 func vaultIsPrivate(kms drift.Document) bool {
 	return strings.EqualFold(drift.Text(kms, "keyVaultNetworkAccess"), "Private") || drift.Text(kms, "keyVaultResourceId") != ""
 }

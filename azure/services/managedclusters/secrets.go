@@ -10,14 +10,16 @@ import (
 func Secrets(cluster services.Cluster) []string {
 	desired, _, err := bodies(cluster)
 	if err != nil {
-		// A patch that cannot be applied takes away only what it would have added.
+		// If a patch cannot be applied, the secrets in the typed fields must still be concealed.
 		if desired, err = withPlainFields(desiredModel(cluster), cluster); err != nil {
 			return nil
 		}
 	}
 	// An extension's settings are as secret as an add-on's.
 	for _, extension := range cluster.ControlPlane.Spec.Extensions {
-		drift.Set(desired, drift.Object(extension.ConfigurationSettings), "properties", "addonProfiles", "extension "+extension.Name, "config")
+		settings := drift.Object(extension.ConfigurationSettings)
+		drift.Set(desired, settings, "properties", "addonProfiles", "extension "+extension.Name, "config")
 	}
-	return append(drift.Compare(Rules, desired, nil, nil).Secrets, overrides.SecretValues(cluster.Values, cluster.ControlPlane.Spec.SecretRefs())...)
+	fromSecrets := overrides.SecretValues(cluster.Values, cluster.ControlPlane.Spec.SecretRefs())
+	return append(drift.Compare(Rules, desired, nil, nil).Secrets, fromSecrets...)
 }

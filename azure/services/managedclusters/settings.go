@@ -14,12 +14,12 @@ import (
 func DeclaredSettings(cp *infrav1.AzureManagedControlPlane) migrations.State {
 	desired, initial, err := bodies(services.Cluster{Cluster: &clusterv1.Cluster{}, ControlPlane: cp, Values: referenceNames{}})
 	if err != nil {
-		return TypedSettings(cp) // Nothing is sent until the fault is mended, and then the fields count.
+		return TypedSettings(cp) // Nothing is sent until the error is fixed, so only the typed fields count.
 	}
 	return declaredSettings(desired, initial)
 }
 
-// TypedSettings is DeclaredSettings without the patches and armProperties.
+// TypedSettings is like DeclaredSettings, but ignores the patches and armProperties.
 func TypedSettings(cp *infrav1.AzureManagedControlPlane) migrations.State {
 	cp = cp.DeepCopy()
 	cp.Spec.ASOManagedClusterPatches, cp.Spec.ARMOverrides = nil, infrav1.ARMOverrides{}
@@ -32,7 +32,8 @@ func TypedSettings(cp *infrav1.AzureManagedControlPlane) migrations.State {
 	return declaredSettings(desired, initial)
 }
 
-// declaredSettings takes only the key from what is sent at creation, since no update carries the rest.
+// declaredSettings reads the settings from the desired body. It takes only the SSH key from the initial body, since no
+// update carries the rest of that.
 func declaredSettings(desired, initial drift.Document) migrations.State {
 	state := migrations.Declared(desired)
 	if key := chosenKey(drift.Merge(initial, desired)); key != "" {

@@ -99,10 +99,12 @@ func (k keyChange) amendRecord(record *async.Record, existing async.Result[acs.M
 // checkSSHKey reports a key that is not the declared one.
 func checkSSHKey(existing Observed, whole drift.Document) error {
 	declared := migrations.Fingerprint(chosenKey(whole))
-	if declared == "" || slices.ContainsFunc(keysOf(existing.Document), func(line string) bool { return migrations.Fingerprint(line) == declared }) {
+	isDeclared := func(line string) bool { return migrations.Fingerprint(line) == declared }
+	if declared == "" || slices.ContainsFunc(keysOf(existing.Document), isDeclared) {
 		return nil
 	}
 	return azure.Stalled(infrav1.FieldNotAppliedReason,
-		"The cluster does not have the key in spec.sshPublicKey, which is sent only when it changes. Set spec.sshPublicKey to the cluster's own key "+
+		"The cluster does not have the key in spec.sshPublicKey, which is sent only when it changes. "+
+			"Set spec.sshPublicKey to the cluster's own key "+
 			"or to a new one, or give the cluster this one with 'az aks update --ssh-key-value'")
 }

@@ -36,7 +36,9 @@ func listedUpgrades(ctx context.Context, c async.Client, cluster services.Cluste
 }
 
 // hasLostSupport reports whether a cluster runs a minor that its region no longer offers under its support plan.
-func hasLostSupport(ctx context.Context, c async.Client, cluster services.Cluster, existing *acs.ManagedCluster, target string) (bool, error) {
+func hasLostSupport(
+	ctx context.Context, c async.Client, cluster services.Cluster, existing *acs.ManagedCluster, target string,
+) (bool, error) {
 	current := currentVersion(existing)
 	plan := ptr.Deref(existing.Properties.SupportPlan, acs.KubernetesSupportPlanKubernetesOfficial)
 	minors, err := regionMinors(ctx, c, cluster)
@@ -48,8 +50,9 @@ func hasLostSupport(ctx context.Context, c async.Client, cluster services.Cluste
 		return plan != acs.KubernetesSupportPlanAKSLongTermSupport && (isJump(target) || slices.ContainsFunc(listed, isJump)), err
 	}
 	supports := func(minor *acs.KubernetesVersion) bool {
+		isPlan := func(offered *acs.KubernetesSupportPlan) bool { return ptr.Deref(offered, "") == plan }
 		return minor != nil && minor.Capabilities != nil && versions.Same(ptr.Deref(minor.Version, ""), current) &&
-			slices.ContainsFunc(minor.Capabilities.SupportPlan, func(offered *acs.KubernetesSupportPlan) bool { return ptr.Deref(offered, "") == plan })
+			slices.ContainsFunc(minor.Capabilities.SupportPlan, isPlan)
 	}
 	return err == nil && !slices.ContainsFunc(minors, supports), err
 }
@@ -64,23 +67,29 @@ func regionMinors(ctx context.Context, c async.Client, cluster services.Cluster)
 	return region.Values, err
 }
 
-// adviseOnSupport adds a remedy to the refusal of an upgrade that may have needed the pools, where we could not know.
+// adviseOnSupport returns a remedy when Azure refuses an upgrade that may have had to include the pools. That can
+// happen if the identity may not read which versions the region supports.
 func adviseOnSupport(ctx context.Context, c async.Client, cluster services.Cluster, existing Observed, outcome error) error {
-	if refusal, refused := errors.AsType[*azure.ResponseError](outcome); !refused || refusal.Status != http.StatusBadRequest || existing.Resource == nil ||
-		versions.MinorsAhead(cluster.ControlPlane.Spec.Version, existing.Version()) != 1 || upgradeChannel(existing.Resource) != "" {
+	refusal, refused := errors.AsType[*azure.ResponseError](outcome)
+	if !refused || refusal.Status != http.StatusBadRequest || existing.Resource == nil {
+		return nil
+	}
+	if versions.MinorsAhead(cluster.ControlPlane.Spec.Version, existing.Version()) != 1 || upgradeChannel(existing.Resource) != "" {
 		return nil
 	}
 	if minors, err := regionMinors(ctx, c, cluster); err != nil || len(minors) > 0 {
 		return err
 	}
 	return azure.Stalled(infrav1.RejectedByAzureReason,
-		"If %s has lost support, AKS upgrades the cluster only together with its pools. Give the identity the role Reader on the subscription, "+
+		"If %s has lost support, AKS upgrades the cluster only together with its pools. "+
+			"Give the identity the role Reader on the subscription, "+
 			"whose list of versions shows that, and the pools are taken along", existing.Version())
 }
 
 // RegionVersionsID is the list of the Kubernetes versions in a cluster's region.
 func RegionVersionsID(cluster services.Cluster) azure.ID {
-	return cluster.ID().Subscription().Provider("Microsoft.ContainerService").Child("locations", cluster.Location()).Collection("kubernetesVersions")
+	provider := cluster.ID().Subscription().Provider("Microsoft.ContainerService")
+	return provider.Child("locations", cluster.Location()).Collection("kubernetesVersions")
 }
 
 func readInto(ctx context.Context, c async.Client, query azure.Query, answer json.Unmarshaler) error {

@@ -4,6 +4,7 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
 )
 
+// prepareUpdate returns why the cluster cannot be updated now, or else completes the body.
 func prepareUpdate(existing Observed, desired, body drift.Document) error {
 	if existing.Stopped() {
 		return ErrStopped
@@ -15,7 +16,8 @@ func prepareUpdate(existing Observed, desired, body drift.Document) error {
 	return nil
 }
 
-// keepOneOutboundSource amends an update, since Azure takes one source of addresses, and the declared one displaces the others.
+// keepOneOutboundSource removes all sources of outbound addresses from an update but the declared one, since Azure
+// accepts only one.
 func keepOneOutboundSource(desired, update drift.Document) {
 	path := []string{"properties", "networkProfile", "loadBalancerProfile"}
 	profile, _ := drift.Get(update, path...).(drift.Document)

@@ -19,7 +19,8 @@ func checkNotAhead(existing Observed, desired drift.Document) error {
 		return nil
 	}
 	return azure.Stalled(infrav1.VersionSkewReason,
-		"spec.version is %s, but the cluster runs %s with no channel that upgrades Kubernetes, and AKS cannot downgrade it. Set spec.version to %s",
+		"spec.version is %s, but the cluster runs %s with no channel that upgrades Kubernetes, and AKS cannot downgrade it. "+
+			"Set spec.version to %s",
 		declared, running, versions.ForKubernetes(running))
 }
 
@@ -35,15 +36,16 @@ func checkUpgradeNotTakenBack(existing Observed, declared string) error {
 
 // IsAhead reports whether the cluster, or one of its pools, runs a later version than is declared and no upgrade channel accounts for it.
 func (o Observed) IsAhead(running, declared string) bool {
-	return !o.AutoUpgrades() && versions.Reaches(running, declared) && !versions.Reaches(declared, running) && !versions.Same(running, declared)
+	later := versions.Reaches(running, declared) && !versions.Reaches(declared, running) && !versions.Same(running, declared)
+	return !o.AutoUpgrades() && later
 }
 
 func checkNames(cluster services.Cluster, existing Observed, whole drift.Document) error {
 	return async.Unchangeable(cluster.ID(), drift.Compare(Rules, chosenNames(cluster, whole), existing.Document, nil).Differences)
 }
 
-// chosenNames returns the names that are sent only at creation, unless they are defaults: those follow an object's
-// name, which may be generated anew.
+// chosenNames returns the DNS prefix and the node resource group if the user chose them. Their defaults are left out,
+// because those follow the object's name, which may have been generated again since.
 func chosenNames(cluster services.Cluster, whole drift.Document) drift.Document {
 	chosen := drift.Document{}
 	if prefix := drift.Text(whole, "properties", "dnsPrefix"); prefix != cluster.ControlPlane.Name && prefix != cluster.Name() {

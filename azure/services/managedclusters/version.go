@@ -45,7 +45,8 @@ func skewRemedy(existing *acs.ManagedCluster, pool *acs.ManagedClusterAgentPoolP
 	return "AKS does not upgrade a Spot pool or a stopped pool with its cluster. Delete its MachinePool, and add it again after the upgrade"
 }
 
-// checkSkippedMinors allows the jumps that Azure lists: out of a version that has lost support, and within long-term support.
+// checkSkippedMinors refuses to skip a minor version unless Azure offers that upgrade. It does so for a version that
+// has lost support, and within long-term support.
 func checkSkippedMinors(ctx context.Context, c async.Client, cluster services.Cluster, current, target string) error {
 	if versions.MinorsAhead(target, current) <= 1 {
 		return nil
@@ -56,14 +57,18 @@ func checkSkippedMinors(ctx context.Context, c async.Client, cluster services.Cl
 	}
 	remedy := "Set spec.version to the next minor first"
 	if len(listed) > 0 {
-		remedy = "Set spec.version to a version that it offers first, such as " + versions.ForKubernetes(slices.MaxFunc(listed, versions.Compare))
+		remedy = "Set spec.version to a version that it " +
+			"offers first, such as " + versions.ForKubernetes(slices.MaxFunc(listed, versions.Compare))
 	}
-	return azure.Stalled(infrav1.VersionSkewReason, "spec.version %s skips a minor version, and AKS does not offer that upgrade from %s. %s", target, current, remedy)
+	return azure.Stalled(infrav1.VersionSkewReason,
+		"spec.version %s skips a minor version, and AKS does not offer that upgrade from %s. %s", target, current, remedy)
 }
 
 // TakesPoolsAlong reports whether Azure upgrades a cluster to a version only together with its pools. That is so under an
 // upgrade channel, and on the way out of a version that has lost support.
-func TakesPoolsAlong(ctx context.Context, c async.Client, cluster services.Cluster, existing *acs.ManagedCluster, target string) (bool, error) {
+func TakesPoolsAlong(
+	ctx context.Context, c async.Client, cluster services.Cluster, existing *acs.ManagedCluster, target string,
+) (bool, error) {
 	if upgradeChannel(existing) != "" {
 		return true, nil
 	}
@@ -73,7 +78,8 @@ func TakesPoolsAlong(ctx context.Context, c async.Client, cluster services.Clust
 	return hasLostSupport(ctx, c, cluster, existing, target)
 }
 
-// canGoAlong is false for the pools that Azure does not upgrade in their cluster's request. Each follows its MachinePool afterwards.
+// canGoAlong reports whether Azure can upgrade a pool in its cluster's request. Any other pool follows its MachinePool
+// afterwards.
 func canGoAlong(pool *acs.ManagedClusterAgentPoolProfile) bool {
 	return !strings.EqualFold(string(ptr.Deref(pool.ScaleSetPriority, "")), string(acs.ScaleSetPrioritySpot)) && !IsStopped(pool.PowerState)
 }
@@ -93,7 +99,8 @@ func prepareVersion(ctx context.Context, c async.Client, cluster services.Cluste
 	for _, pool := range existing.Pools() {
 		unchanged := drift.Compare(PoolRequestRules, nil, drift.Document{"properties": existing.Profile(*pool.Name)}, nil)
 		profile, _ := unchanged.Request(nil, nil)["properties"].(drift.Document)
-		if profile["orchestratorVersion"] = PoolVersion(pool); canGoAlong(pool) {
+		profile["orchestratorVersion"] = PoolVersion(pool)
+		if canGoAlong(pool) {
 			profile["orchestratorVersion"] = target
 		}
 		profiles = append(profiles, profile)

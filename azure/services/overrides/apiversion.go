@@ -11,7 +11,7 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
 )
 
-// Misfit is a fault under an API version, traced to the part of the spec that brings it in.
+// Violation is a field that an API version would refuse, with the part of the spec that sets it.
 type Misfit struct {
 	apiversions.Fault
 	// Source is that part. Within is the field's path inside it, and is empty where Source says that already.
@@ -19,8 +19,8 @@ type Misfit struct {
 	Within string
 }
 
-// Misfits checks what the patches and overrides of the spec at a path add up to against an API version. It reads no
-// Secret, and passes over what is wrong under any version, which Check and the patches' own validation report.
+// Violations checks the combined patches and overrides of the spec at a path against an API version. It reads no
+// Secret. It skips what is wrong under any version, because Check and the patches' own validation report that.
 func (b Body) Misfits(path *field.Path, version string, patches []string, spec infrav1.ARMOverrides) []Misfit {
 	patched, alone := drift.Document{}, make([]drift.Document, len(patches))
 	for i := range patches {
@@ -52,7 +52,8 @@ func (b Body) Misfits(path *field.Path, version string, patches []string, spec i
 				}
 			}
 		}
-		if !slices.ContainsFunc(reported, func(other *field.Error) bool { return strings.HasPrefix(misfit.Source.String()+".", other.Field+".") }) {
+		covers := func(other *field.Error) bool { return strings.HasPrefix(misfit.Source.String()+".", other.Field+".") }
+		if !slices.ContainsFunc(reported, covers) {
 			misfits = append(misfits, misfit)
 		}
 	}

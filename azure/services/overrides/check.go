@@ -26,30 +26,30 @@ var secretPathPattern = regexp.MustCompile(`^[\w-]+(\.[\w-]+)+$`)
 
 // Check returns what is wrong with the overrides of the spec at a path. It reads no Secret.
 func (b Body) Check(path *field.Path, spec infrav1.ARMOverrides) field.ErrorList {
-	_, faults := b.read(path, spec)
-	return faults
+	_, errs := b.read(path, spec)
+	return errs
 }
 
 // read returns the overrides as one document, with an empty string in place of each secret value.
 func (b Body) read(path *field.Path, spec infrav1.ARMOverrides) (drift.Document, field.ErrorList) {
-	overlay, faults := drift.Document{}, field.ErrorList{}
+	overlay, errs := drift.Document{}, field.ErrorList{}
 	if raw := spec.ARMProperties; raw != nil && len(raw.Raw) > 0 {
 		path := path.Child("armProperties")
 		switch {
 		case len(raw.Raw) > maxBytes:
-			return nil, field.ErrorList{fault(path, "must be at most %d KiB as JSON", maxBytes>>10)}
+			return nil, field.ErrorList{invalid(path, "must be at most %d KiB as JSON", maxBytes>>10)}
 		case json.Unmarshal(raw.Raw, &overlay) != nil || overlay == nil:
-			return nil, field.ErrorList{fault(path, "must be an object, such as {properties: {...}}")}
+			return nil, field.ErrorList{invalid(path, "must be an object, such as {properties: {...}}")}
 		case countValues(overlay) > maxValues:
-			return nil, field.ErrorList{fault(path, "must hold at most %d values, the elements of lists included", maxValues)}
+			return nil, field.ErrorList{invalid(path, "must hold at most %d values, the elements of lists included", maxValues)}
 		}
 		b.inspect(overlay, false, func(at []string, detail string) {
-			faults = append(faults, fault(path.Child(at[0], at[1:]...), "%s", detail))
+			errs = append(errs, invalid(path.Child(at[0], at[1:]...), "%s", detail))
 		})
 	}
 	for i, property := range spec.ARMSecretProperties {
 		refuse := func(_ []string, detail string) {
-			faults = append(faults, field.Invalid(path.Child("armSecretProperties").Index(i).Child("path"), property.Path, detail))
+			errs = append(errs, field.Invalid(path.Child("armSecretProperties").Index(i).Child("path"), property.Path, detail))
 		}
 		switch at := strings.Split(property.Path, "."); {
 		case !secretPathPattern.MatchString(property.Path):
@@ -61,34 +61,38 @@ func (b Body) read(path *field.Path, spec infrav1.ARMOverrides) (drift.Document,
 			drift.Set(overlay, "", at...)
 		}
 	}
-	return overlay, faults
+	return overlay, errs
 }
 
-func fault(path *field.Path, format string, args ...any) *field.Error {
+func invalid(path *field.Path, format string, args ...any) *field.Error {
 	return field.Invalid(path, field.OmitValueType{}, fmt.Sprintf(format, args...))
 }
 
+// inspect calls refuse for each field of an overlay that cannot be set. It checks the types only if all fields are
+// allowed.
 func (b Body) inspect(overlay drift.Document, fromSecret bool, refuse func(at []string, detail string)) {
-	sound := true
+	valid := true
 	var walk func(object drift.Document, above []string)
 	walk = func(object drift.Document, above []string) {
-		spelt := map[string]bool{}
+		seen := map[string]bool{}
 		for _, key := range slices.Sorted(maps.Keys(object)) {
 			at := append(slices.Clip(above), key)
 			nested, isObject := object[key].(drift.Document)
 			detail := b.objection(at, isObject, fromSecret)
-			if spelt[fold(key)] && !b.Rules.At(above).ExactKeys {
+			if seen[fold(key)] && !b.Rules.At(above).ExactKeys {
 				detail = "is given twice, since Azure ignores letter case: keep one"
 			}
-			if spelt[fold(key)] = true; detail != "" {
-				sound = false
+			seen[fold(key)] = true
+			if detail != "" {
+				valid = false
 				refuse(at, detail)
 			} else {
 				walk(nested, at)
 			}
 		}
 	}
-	if walk(overlay, nil); !sound {
+	walk(overlay, nil)
+	if !valid {
 		return
 	}
 	if at := b.mistyped(overlay, nil); at != nil && fromSecret {
@@ -105,7 +109,8 @@ func (b Body) objection(at []string, isObject, fromSecret bool) string {
 		return fmt.Sprintf("has a path of more than %d characters", maxPathLength)
 	}
 	for owned, instead := range b.Owned {
-		if owned = fold(owned); owned == dotted {
+		owned = fold(owned)
+		if owned == dotted {
 			return "is owned by the controller: " + instead
 		} else if !isObject && strings.HasPrefix(owned, dotted+".") {
 			return "must be an object"
@@ -124,7 +129,8 @@ func (b Body) objection(at []string, isObject, fromSecret bool) string {
 	return ""
 }
 
-// fold gives one form to the keys that a merge takes for the same, some of which differ even in lower case.
+// fold returns one spelling for all keys that a merge treats as equal. Lower case alone is not enough for some Unicode
+// letters.
 func fold(key string) string { return strings.ToLower(strings.ToUpper(key)) }
 
 // mistyped returns the path of a value that the model cannot hold, or nil. Azure's answers are read with that model.

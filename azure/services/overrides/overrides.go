@@ -38,9 +38,9 @@ func (b Body) Apply(desired drift.Document, spec infrav1.ARMOverrides, values as
 	if spec.ARMProperties == nil && len(spec.ARMSecretProperties) == 0 {
 		return desired, nil
 	}
-	overlay, faults := b.read(field.NewPath("spec"), spec)
-	if len(faults) > 0 {
-		return nil, azure.Stalled(infrav1.InvalidSpecReason, "%v", faults[0])
+	overlay, errs := b.read(field.NewPath("spec"), spec)
+	if len(errs) > 0 {
+		return nil, azure.Stalled(infrav1.InvalidSpecReason, "%v", errs[0])
 	}
 	for i, property := range spec.ARMSecretProperties {
 		value, err := ReadSecret(values, property.SecretKeyRef, fmt.Sprintf("spec.armSecretProperties[%d]", i))
@@ -53,7 +53,7 @@ func (b Body) Apply(desired drift.Document, spec infrav1.ARMOverrides, values as
 	return drift.Merge(desired, overlay), nil
 }
 
-// dropNulls keeps a key that was left with nothing under it from taking away what the other fields declare there.
+// dropNulls removes nulls, so that an empty YAML key does not erase what the typed fields declare at its path.
 func dropNulls(object drift.Document) {
 	for key, value := range object {
 		if nested, ok := value.(drift.Document); ok {
@@ -83,7 +83,8 @@ func ReadSecret(values asopatch.Values, ref infrav1.SecretKeyReference, from str
 	case errors.Is(err, services.ErrUnreadable):
 		return "", fmt.Errorf("%s: %w", from, err)
 	case err != nil:
-		return "", azure.Stalled(infrav1.InvalidSpecReason, "%s: %v. Put the value in a Secret of this namespace, or correct the reference", from, err)
+		return "", azure.Stalled(infrav1.InvalidSpecReason,
+			"%s: %v. Put the value in a Secret of this namespace, or correct the reference", from, err)
 	case value == "" || len(value) > maxBytes || !utf8.ValidString(value):
 		return "", azure.Stalled(infrav1.InvalidSpecReason,
 			"%s: the key %q of the Secret %q must hold text, from 1 byte to %d KiB of it", from, ref.Key, ref.Name, maxBytes>>10)
@@ -91,7 +92,7 @@ func ReadSecret(values asopatch.Values, ref infrav1.SecretKeyReference, from str
 	return value, nil
 }
 
-// SecretValues returns those of the values in Secrets that can be read, for concealing them.
+// SecretValues returns the referenced values that can be read, so that callers can redact them.
 func SecretValues(values asopatch.Values, refs []infrav1.SecretKeyReference) []string {
 	var found []string
 	for _, ref := range refs {

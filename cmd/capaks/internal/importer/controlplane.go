@@ -19,6 +19,7 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/services/agentpools"
 )
 
+// write builds the objects from what has been read.
 func (i *importer) write(ctx context.Context) error {
 	cluster := drift.Document{
 		"infrastructureRef": reference(infrav1.AzureManagedClusterKind, i.ClusterName),
@@ -54,6 +55,7 @@ func reference(kind, name string) drift.Document {
 	return drift.Document{"apiGroup": infrav1.GroupVersion.Group, "kind": kind, "name": name}
 }
 
+// controlPlaneSpec returns the control plane's spec, apart from its network and tags.
 func (i *importer) controlPlaneSpec() drift.Document {
 	properties, location := objectAt(i.cluster, "properties"), services.Location(drift.Text(i.cluster, "location"))
 	spec := drift.Document{
@@ -87,7 +89,8 @@ func (i *importer) isMadeByAKS(id string) bool {
 	return strings.EqualFold(azure.ParseID(id).Group().Name(), drift.Text(i.cluster, "properties", "nodeResourceGroup"))
 }
 
-// version prefers the one that runs, since the one asked for may lack the patch number that Cluster API needs.
+// version returns the running version, or else the requested one, which may lack the patch number that Cluster API
+// needs.
 func version(properties drift.Document, current, requested string) string {
 	if text := cmp.Or(drift.Text(properties, current), drift.Text(properties, requested)); text != "" {
 		return "v" + text
@@ -108,7 +111,7 @@ func declareLoadBalancer(spec, network drift.Document) {
 	}
 }
 
-// declareAddons leaves out their config, which may hold secrets.
+// declareAddons declares the add-ons that are on. It leaves out their config, which may hold secrets.
 func declareAddons(spec, profiles drift.Document) {
 	var addons []any
 	for _, name := range slices.Sorted(maps.Keys(profiles)) {
@@ -140,13 +143,17 @@ func (i *importer) declareIdentities(spec, properties drift.Document) {
 	}
 }
 
-// declareTags leaves out those that a group or network of the Cluster's own lacks, since additionalTags reach these too.
+// declareTags declares the cluster's tags. additionalTags also apply to a resource group or network that the Cluster
+// owns, so it leaves out the tags that those lack.
 func (i *importer) declareTags(ctx context.Context) error {
 	target := services.Cluster{
-		Cluster:      &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: cmp.Or(i.Namespace, metav1.NamespaceDefault), Name: i.ClusterName}},
+		Cluster: &clusterv1.Cluster{
+			ObjectMeta: metav1.ObjectMeta{Namespace: cmp.Or(i.Namespace, metav1.NamespaceDefault), Name: i.ClusterName},
+		},
 		ControlPlane: &infrav1.AzureManagedControlPlane{},
 	}
-	tags := entries(objectAt(i.cluster, "tags"), agentpools.AKSTagPrefix, services.ClaimTag, "sigs.k8s.io_cluster-api-provider-azure_cluster_")
+	const ownedTagPrefix = "sigs.k8s.io_cluster-api-provider-azure_cluster_"
+	tags := entries(objectAt(i.cluster, "tags"), agentpools.AKSTagPrefix, services.ClaimTag, ownedTagPrefix)
 	ours := drift.Object(target.Tags(i.Name))
 	maps.DeleteFunc(tags, func(key string, value any) bool { return drift.Get(ours, key) == value })
 

@@ -46,7 +46,8 @@ func declare(spec drift.Document, path string, value, ifUnset any) {
 	}
 }
 
-// entries returns the tags or labels that are not someone else's. One that clusterctl would take for a variable is left alone too.
+// entries returns the tags or labels without those that have one of the prefixes. It also leaves out any that
+// clusterctl would take for a variable.
 func entries(all drift.Document, othersPrefixes ...string) drift.Document {
 	own := maps.Clone(all)
 	maps.DeleteFunc(own, func(key string, value any) bool {

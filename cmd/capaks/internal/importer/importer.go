@@ -55,7 +55,7 @@ func (m Manifests) YAML() ([]byte, error) {
 	return bytes.Join(documents, []byte("---\n")), nil
 }
 
-// importer is one import.
+// importer holds the state of one import.
 type importer struct {
 	Options
 	Manifests
@@ -66,7 +66,7 @@ type importer struct {
 	pools   []drift.Document
 	// network is nil unless the pools are in one that spec.virtualNetwork can describe.
 	network drift.Document
-	// controlPlane is the spec among the Objects.
+	// controlPlane is the control plane's spec, which is also part of Objects.
 	controlPlane drift.Document
 }
 
@@ -99,9 +99,9 @@ func (o Options) check(subscription string) error {
 	if subscription == "" {
 		errs = append(errs, errors.New("pass --subscription, or set AZURE_SUBSCRIPTION_ID"))
 	}
-	check := func(flag, value string, faults []string) {
-		if value != "" && len(faults) > 0 {
-			errs = append(errs, fmt.Errorf("%s %q: %s", flag, value, faults[0]))
+	check := func(flag, value string, problems []string) {
+		if value != "" && len(problems) > 0 {
+			errs = append(errs, fmt.Errorf("%s %q: %s", flag, value, problems[0]))
 		}
 	}
 	check("--namespace", o.Namespace, validation.IsDNS1123Label(o.Namespace))
@@ -115,14 +115,16 @@ func (i *importer) warn(format string, args ...any) {
 }
 
 func (i *importer) read(ctx context.Context, id azure.ID, apiVersion string) (document drift.Document, err error) {
-	_, err = i.arm.Read(ctx, azure.Query{ID: id, APIVersion: apiVersion, Freshness: azure.Fresh}, func(body []byte) error { return json.Unmarshal(body, &document) })
+	query := azure.Query{ID: id, APIVersion: apiVersion, Freshness: azure.Fresh}
+	_, err = i.arm.Read(ctx, query, func(body []byte) error { return json.Unmarshal(body, &document) })
 	return document, err
 }
 
 func (i *importer) readCluster(ctx context.Context) (err error) {
 	i.cluster, err = i.read(ctx, i.id, services.Cluster{ControlPlane: &infrav1.AzureManagedControlPlane{}}.APIVersion())
 	if azure.IsAbsent(err) {
-		return fmt.Errorf("there is no AKS cluster %q in the resource group %q of the subscription %s; 'az aks list -o table' shows those that exist",
+		return fmt.Errorf("there is no AKS cluster %q in the resource group %q of the subscription %s; "+
+			"'az aks list -o table' shows those that exist",
 			i.Name, i.ResourceGroup, i.id.Subscription().Name())
 	} else if err != nil {
 		return err
@@ -142,6 +144,7 @@ func (i *importer) readCluster(ctx context.Context) (err error) {
 	return nil
 }
 
+// unsettled returns the state that keeps a cluster or pool from being imported just now, or "".
 func unsettled(properties drift.Document) string {
 	if state := azure.StateOf(new(drift.Text(properties, "provisioningState"))); state.Running() {
 		return string(state)
@@ -152,6 +155,7 @@ func unsettled(properties drift.Document) string {
 	return ""
 }
 
+// unservable returns why no AzureManagedMachinePool can describe a pool, or "".
 func unservable(pool drift.Document) string {
 	if why := unservableType(pool); why != "" {
 		return why
@@ -168,6 +172,7 @@ var (
 	reservedWords = strings.NewReplacer("microsoft", "ms", "windows", "win")
 )
 
+// chooseNames sets the namespace and the Cluster's name, unless the options have them.
 func (i *importer) chooseNames() {
 	if claim := drift.Text(i.cluster, "tags", services.ClaimTag); claim != "" {
 		namespace, name, _ := strings.Cut(claim, "/")

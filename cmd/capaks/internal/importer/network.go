@@ -28,16 +28,17 @@ func (i *importer) readNetwork(ctx context.Context) error {
 	if len(i.pools) == 0 || drift.Text(i.pools[0], "vnetSubnetID") == "" {
 		return nil
 	}
-	why, err := i.undescribable(ctx, i.subnetID().Parent())
+	why, err := i.readDescribableNetwork(ctx, i.subnetID().Parent())
 	if why != "" {
 		i.network = nil
-		i.warn("%s %s, so the manifests manage no network, and each pool names its subnet in armProperties", i.subnetID().Parent().Short(), why)
+		i.warn("%s %s, so the manifests manage no network, and each pool names its subnet in armProperties",
+			i.subnetID().Parent().Short(), why)
 	}
 	return err
 }
 
-// undescribable reads the network, and returns why spec.virtualNetwork cannot describe it, if so.
-func (i *importer) undescribable(ctx context.Context, id azure.ID) (why string, err error) {
+// readDescribableNetwork reads the network. It returns a reason if spec.virtualNetwork cannot describe it.
+func (i *importer) readDescribableNetwork(ctx context.Context, id azure.ID) (why string, err error) {
 	// A network or subnet that is named like the control plane is taken to be named like the AKS cluster.
 	misread := func(name string) bool { return name == i.ClusterName && !strings.EqualFold(name, i.Name) }
 	for _, pool := range i.pools {
@@ -62,13 +63,14 @@ func (i *importer) undescribable(ctx context.Context, id azure.ID) (why string, 
 	return "", err
 }
 
-// ranges returns the subnet's first IPv4 range, and that of the network's which holds it.
+// ranges returns the subnet's first IPv4 range, and the network's range that contains it.
 func (i *importer) ranges() (network, subnet string) {
 	for _, candidate := range drift.Objects(i.network, "properties", "subnets") {
 		if !strings.EqualFold(drift.Text(candidate, "name"), i.subnetID().Name()) {
 			continue
 		}
-		for _, inner := range prefixes(append([]any{drift.Get(candidate, "properties", "addressPrefix")}, listAt(candidate, "properties", "addressPrefixes")...)) {
+		single, several := drift.Get(candidate, "properties", "addressPrefix"), listAt(candidate, "properties", "addressPrefixes")
+		for _, inner := range prefixes(append([]any{single}, several...)) {
 			outer := prefixes(listAt(i.network, "properties", "addressSpace", "addressPrefixes"))
 			if n := slices.IndexFunc(outer, inner.Overlaps); n >= 0 && inner.Addr().Is4() {
 				return outer[n].String(), inner.String()

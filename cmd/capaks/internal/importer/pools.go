@@ -46,7 +46,7 @@ func (i *importer) addPool(pool drift.Document) error {
 }
 
 func poolSpec(pool drift.Document) (drift.Document, error) {
-	// The types drop what the spec lacks, and respell what it has.
+	// Converting to the API types drops the members that the spec lacks, and gives the others the spec's spelling.
 	var node struct {
 		KubeletConfig *infrav1.KubeletConfig `json:"kubeletConfig,omitempty"`
 		LinuxOSConfig *infrav1.LinuxOSConfig `json:"linuxOSConfig,omitempty"`
@@ -61,7 +61,8 @@ func poolSpec(pool drift.Document) (drift.Document, error) {
 	copyFields(spec, drift.Document{"properties": pool}, fields.Pool)
 	declareSizes(spec, agentpools.ManualSizes(pool))
 	declare(spec, "nodeLabels", entries(objectAt(pool, "nodeLabels"), agentpools.AKSLabelPrefix), nil)
-	declare(spec, "additionalTags", entries(objectAt(pool, "tags"), agentpools.AKSTagPrefix, agentpools.ReplacementTag, services.PoolOwnerTag), nil)
+	tags := entries(objectAt(pool, "tags"), agentpools.AKSTagPrefix, agentpools.ReplacementTag, services.PoolOwnerTag)
+	declare(spec, "additionalTags", tags, nil)
 	if price := number(pool, "spotMaxPrice"); price > 0 {
 		spec["spotMaxPrice"] = strconv.FormatFloat(price, 'f', -1, 64)
 	}

@@ -21,10 +21,13 @@ import (
 var refusedField = regexp.MustCompile(`^spec\.(\w+)`)
 
 // needed are the fields without which the manifests would mean something else.
-var needed = []string{"name", "mode", "sku", "version", "location", "resourceGroupName", "subscriptionID", "deletionPolicy", "virtualNetwork", "aksManagedNetwork", "scaling"}
+var needed = []string{
+	"name", "mode", "sku", "version", "location", "resourceGroupName", "subscriptionID", "deletionPolicy",
+	"virtualNetwork", "aksManagedNetwork", "scaling",
+}
 
-// verify plans the manifests. Azure allows values that admission does not, and these are left out.
-// If a change remains even so, the cluster is only observed: the output may well be piped straight to kubectl.
+// verify plans the manifests, and leaves out the values that Azure allows and admission does not. If the plan still has
+// a change, it sets the manifests to observe only, because the output may be piped straight to kubectl.
 func (i *importer) verify(ctx context.Context, in plan.Azure) error {
 	result, err := i.plan(ctx, in)
 	for err == nil && slices.ContainsFunc(result.Refusals, i.leaveOut) {
@@ -55,14 +58,16 @@ func (i *importer) verify(ctx context.Context, in plan.Azure) error {
 	return err
 }
 
-// askToAdopt is for manifests that would not be let near the cluster otherwise. Whoever imports it has named it on purpose.
+// askToAdopt adds the adopt annotation, without which the controller would refuse the cluster. That is safe here, since
+// the user has named the cluster on purpose.
 func (i *importer) askToAdopt(why string) {
 	for _, object := range i.Objects {
 		if drift.Text(object, "kind") == infrav1.AzureManagedControlPlaneKind {
 			drift.Set(object, "true", "metadata", "annotations", infrav1.AdoptAnnotation)
 		}
 	}
-	i.warn("the control plane has the annotation %s, since %s; take it out once the manifests have been applied", infrav1.AdoptAnnotation, why)
+	i.warn("the control plane has the annotation %s, since %s; take it out once the manifests have been applied",
+		infrav1.AdoptAnnotation, why)
 }
 
 func (i *importer) plan(ctx context.Context, in plan.Azure) (plan.Result, error) {
@@ -90,10 +95,15 @@ func (i *importer) leaveOut(refusal plan.Notice) bool {
 		return false
 	}
 	for _, object := range i.Objects {
-		key := manifest.Key{Kind: drift.Text(object, "kind"), Namespace: cmp.Or(i.Namespace, metav1.NamespaceDefault), Name: drift.Text(object, "metadata", "name")}
+		key := manifest.Key{
+			Kind:      drift.Text(object, "kind"),
+			Namespace: cmp.Or(i.Namespace, metav1.NamespaceDefault),
+			Name:      drift.Text(object, "metadata", "name"),
+		}
 		if key.String() == refusal.Object && drift.Get(object, "spec", match[1]) != nil {
 			drift.Delete(object, "spec", match[1])
-			i.warn("%s of %s %s is left out, and so left alone, since admission would refuse it: %s", match[0], key.Kind, key.Name, refusal.Message)
+			i.warn("%s of %s %s is left out, and so left alone, since admission would refuse it: %s",
+				match[0], key.Kind, key.Name, refusal.Message)
 			return true
 		}
 	}

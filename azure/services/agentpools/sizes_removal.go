@@ -26,7 +26,8 @@ func DeclaredSizes(spec *infrav1.AzureManagedMachinePoolClassSpec) (named, inUse
 		sizes = append(sizes, infrav1.PoolSize{SKU: spec.SKU, Count: 1})
 	}
 	for _, size := range sizes {
-		if named = append(named, size.SKU); size.Count > 0 {
+		named = append(named, size.SKU)
+		if size.Count > 0 {
 			inUse = append(inUse, size.SKU)
 		}
 	}
@@ -77,11 +78,13 @@ func checkStrandedSizes(pool Pool, desired drift.Document, existing *acs.AgentPo
 	}
 	return azure.Stalled(infrav1.ImmutableFieldReason,
 		"The pool %s has nodes of the size %s, which the spec does not name, so its sizes and counts are left alone. Declare what it has, "+
-			"or have those nodes deleted by listing their size in spec.additionalSizes with the count 0", pool.Name(), strings.Join(stranded, ", "))
+			"or have those nodes deleted by listing their size in spec.additionalSizes with the count 0",
+		pool.Name(), strings.Join(stranded, ", "))
 }
 
-// leavesOut reports whether an additional size stays out of requests. Recorded clients take a size away like that,
-// and not by a count of 0. One that Azure lists without nodes stays, or it would cost a write.
+// leavesOut reports whether an additional size is left out of requests. Azure's recorded clients remove a size in that
+// way, and not with a count of 0. A size that Azure already lists without nodes stays, since removing it would cost a
+// write.
 func (p Pool) leavesOut(size infrav1.PoolSize) bool {
 	return size.Count == 0 && !slices.ContainsFunc(ManualSizes(p.inAzure()), func(have infrav1.PoolSize) bool {
 		return have.Count == 0 && strings.EqualFold(have.SKU, size.SKU)

@@ -16,35 +16,35 @@ var (
 	templatePath = specPath.Child("template", "spec")
 )
 
-// faults collects what is wrong with an object.
-type faults struct{ list field.ErrorList }
+// findings collects the errors and warnings about an object.
+type findings struct{ list field.ErrorList }
 
-func (f *faults) invalid(path *field.Path, value any, format string, args ...any) {
+func (f *findings) invalid(path *field.Path, value any, format string, args ...any) {
 	f.list = append(f.list, field.Invalid(path, value, fmt.Sprintf(format, args...)))
 }
 
-func (f *faults) required(path *field.Path, detail string) {
+func (f *findings) required(path *field.Path, detail string) {
 	f.list = append(f.list, field.Required(path, detail))
 }
 
-func (f *faults) failed(path *field.Path, err error) {
+func (f *findings) failed(path *field.Path, err error) {
 	f.list = append(f.list, field.InternalError(path, err))
 }
 
-func (f *faults) match(path *field.Path, value string, pattern *regexp.Regexp, allowed string) {
+func (f *findings) match(path *field.Path, value string, pattern *regexp.Regexp, allowed string) {
 	if !pattern.MatchString(value) {
 		f.invalid(path, value, "must be %s", allowed)
 	}
 }
 
-func (f *faults) inRange(path *field.Path, value *int32, low, high int32) {
+func (f *findings) inRange(path *field.Path, value *int32, low, high int32) {
 	if value != nil && (*value < low || *value > high) {
 		f.invalid(path, *value, "must be from %d to %d", low, high)
 	}
 }
 
-// patches does not quote a patch, which may be long and may hold secrets.
-func (f *faults) patches(path *field.Path, patches []string, validate func(string) error) {
+// patches validates each patch. Its errors do not quote the patch, which may be long and may hold secrets.
+func (f *findings) patches(path *field.Path, patches []string, validate func(string) error) {
 	for i, patch := range patches {
 		if err := validate(patch); err != nil {
 			f.invalid(path.Index(i), field.OmitValueType{}, "%v", err)

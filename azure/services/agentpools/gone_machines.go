@@ -16,7 +16,7 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/services/managedclusters"
 )
 
-// Search says which machines GoneMachines asks about, and how eagerly.
+// Search says which machines GoneMachines asks about, and how fresh the answer must be.
 type Search struct {
 	ProviderIDs []string
 	Freshness   azure.Freshness
@@ -24,14 +24,18 @@ type Search struct {
 	Recheck func(time.Time)
 }
 
-// GoneMachines returns the provider IDs whose machines no longer exist. It asks Compute alone, at the address in each
-// ID, so it works when the pool or its cluster cannot be read, and is not misled when either only seems absent.
-// A machine counts as gone once both a GET and the list of its scale set, or else of its resource group, say so. The result is good beside an error.
-func GoneMachines(ctx context.Context, c async.Client, cluster services.Cluster, parent managedclusters.Observed, pool Pool, search Search) ([]string, error) {
+// GoneMachines returns the provider IDs whose machines no longer exist. It asks only Compute, at the address in each
+// ID, so it works when the pool or its cluster cannot be read or only seems absent. A machine counts as gone once both
+// a GET and the list of its scale set or resource group say so. The result is valid even if there is an error.
+func GoneMachines(
+	ctx context.Context, c async.Client, cluster services.Cluster, parent managedclusters.Observed, pool Pool, search Search,
+) ([]string, error) {
 	bySet := map[string][]string{}
 	for _, id := range search.ProviderIDs {
 		// The list is in the spec, where anyone may have put anything.
-		if set := machineID(id).Parent(); (set.IsA("virtualMachineScaleSets") || isSingleVM(id)) && cluster.ID().Subscription().Contains(set) {
+		set := machineID(id).Parent()
+		isMachine := set.IsA("virtualMachineScaleSets") || isSingleVM(id)
+		if isMachine && cluster.ID().Subscription().Contains(set) {
 			bySet[set.String()] = append(bySet[set.String()], id)
 		}
 	}
@@ -49,11 +53,12 @@ func GoneMachines(ctx context.Context, c async.Client, cluster services.Cluster,
 	return gone, failures
 }
 
-// searchQuery has the machines listed again whenever what is known of the cluster or the Nodes changes.
+// searchQuery returns a query whose cached answer expires whenever what is known of the cluster or the Nodes changes.
 func searchQuery(parent managedclusters.Observed, pool Pool, search Search) azure.Query {
 	nodes := pool.MachinePool.Status.NodeRefs
 	query := azure.Query{
-		APIVersion: computeAPIVersion, Freshness: search.Freshness, Revision: fmt.Sprint(parent.Absent, parent.State), Doubt: doubt(nodes, pool.Object.Spec.ProviderIDList),
+		APIVersion: computeAPIVersion, Freshness: search.Freshness, Revision: fmt.Sprint(parent.Absent, parent.State),
+		Doubt: nodeMismatch(nodes, pool.Object.Spec.ProviderIDList),
 	}
 	missing := parent.Absent || parent.Resource != nil
 	for _, name := range []string{pool.Name(), pool.otherName()} {
@@ -71,6 +76,7 @@ func searchQuery(parent managedclusters.Observed, pool Pool, search Search) azur
 	return query
 }
 
+// goneFrom returns those of the provider IDs whose machines a scale set or resource group no longer has.
 func goneFrom(ctx context.Context, c async.Client, set azure.ID, ids []string, query azure.Query) (gone []string, err error) {
 	query.ID = set.Collection("virtualMachines")
 	machines, err := azure.List[virtualMachine](ctx, c.ARM, query)
@@ -93,7 +99,8 @@ func goneFrom(ctx context.Context, c async.Client, set azure.ID, ids []string, q
 		if listed[machineID(id).Key()] {
 			continue
 		}
-		// One machine that the list wrongly lacks discredits it, and a GET for each of a thousand would be throttled.
+		// If the list wrongly lacks one machine, it cannot be trusted for the others, and a GET for each of them could
+		// be throttled.
 		if absent, err := isAbsent(ctx, c, machineID(id)); !absent {
 			return gone, err
 		}

@@ -16,9 +16,10 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/services/managedclusters"
 )
 
-// This file holds the rules for a cluster that AKS has yet to create. One that exists may have what AKS no longer gives.
+// This file holds the rules for a cluster that AKS has yet to create. An existing cluster may have settings that AKS no
+// longer offers.
 
-// ExistingClusterRemedy ends each refusal that binds only a new cluster.
+// ExistingClusterRemedy ends each refusal that applies only to a new cluster.
 const ExistingClusterRemedy = `If the cluster exists in Azure already, set the annotation ` + infrav1.AdoptAnnotation + `: "true"`
 
 var privateZoneSuffixes = map[string]string{
@@ -27,8 +28,9 @@ var privateZoneSuffixes = map[string]string{
 	infrav1.AzureChinaCloud:        ".cx.prod.service.azk8s.cn",
 }
 
-// newCluster spares a control plane that is moved or restored, or that is meant for a cluster which exists.
-func (f *faults) newCluster(ctx context.Context, reader client.Reader, cp *infrav1.AzureManagedControlPlane) {
+// newCluster refuses what AKS would not create. It skips a control plane that is moved or restored, or that is meant
+// for an existing cluster.
+func (f *findings) newCluster(ctx context.Context, reader client.Reader, cp *infrav1.AzureManagedControlPlane) {
 	if hasCluster(cp) || services.AsksToAdopt(cp) || services.ControlPlanePolicy(cp).Observes() {
 		return
 	}
@@ -47,7 +49,8 @@ func (f *faults) newCluster(ctx context.Context, reader client.Reader, cp *infra
 	}
 }
 
-// likelyClusterOf also finds the Cluster of a control plane that Cluster API has yet to label, if the two share a name.
+// likelyClusterOf returns a control plane's Cluster. Before Cluster API has labelled the control plane, it finds the
+// Cluster if the two share a name.
 func likelyClusterOf(ctx context.Context, reader client.Reader, cp *infrav1.AzureManagedControlPlane) (*clusterv1.Cluster, error) {
 	if clusterName(cp) != "" {
 		return clusterOf(ctx, reader, cp)
@@ -55,7 +58,9 @@ func likelyClusterOf(ctx context.Context, reader client.Reader, cp *infrav1.Azur
 	if cp.Name == "" {
 		return nil, nil
 	}
-	labelled := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: cp.Namespace, Labels: map[string]string{clusterv1.ClusterNameLabel: cp.Name}}}
+	labelled := &metav1.PartialObjectMetadata{
+		ObjectMeta: metav1.ObjectMeta{Namespace: cp.Namespace, Labels: map[string]string{clusterv1.ClusterNameLabel: cp.Name}},
+	}
 	cluster, err := clusterOf(ctx, reader, labelled)
 	if cluster == nil || cluster.Spec.ControlPlaneRef.Name != cp.Name {
 		return nil, err
@@ -63,18 +68,20 @@ func likelyClusterOf(ctx context.Context, reader client.Reader, cp *infrav1.Azur
 	return cluster, nil
 }
 
-// newClusterAdvice is about what is unlikely to work, although nothing shows that AKS refuses the request.
-func (f *faults) newClusterAdvice(spec *infrav1.AzureManagedControlPlaneSpec) {
+// newClusterAdvice reports settings that are unlikely to work, although AKS is not known to refuse them.
+func (f *findings) newClusterAdvice(spec *infrav1.AzureManagedControlPlaneSpec) {
 	ownNetwork, path := !ptr.Deref(spec.AKSManagedNetwork, false), specPath.Child("outboundType")
 	switch {
 	case ownNetwork && spec.OutboundType == infrav1.OutboundTypeBlock:
-		f.invalid(path, spec.OutboundType, "is supported by AKS only with aksManagedNetwork: true. On your own network, use none and a security group")
+		f.invalid(path, spec.OutboundType,
+			"is supported by AKS only with aksManagedNetwork: true. On your own network, use none and a security group")
 	case ownNetwork && spec.OutboundType == infrav1.OutboundTypeNone && orZero(spec.BootstrapProfile).ArtifactSource != "Cache":
 		f.invalid(path, spec.OutboundType, "leaves it to your network to let nodes reach Microsoft's registry. "+
 			"If it does not, set bootstrapProfile.artifactSource: Cache and a containerRegistryID")
 	}
 	zone, cloud := orZero(spec.APIServerAccessProfile).PrivateDNSZone, cmp.Or(spec.AzureEnvironment, infrav1.AzurePublicCloud)
 	if suffix := privateZoneSuffixes[cloud]; strings.Contains(zone, "/") && !strings.HasSuffix(strings.ToLower(zone), suffix) {
-		f.invalid(specPath.Child("apiServerAccessProfile", "privateDNSZone"), zone, "is another cloud's zone: in %s the name ends in %s", cloud, suffix)
+		f.invalid(specPath.Child("apiServerAccessProfile", "privateDNSZone"), zone,
+			"is another cloud's zone: in %s the name ends in %s", cloud, suffix)
 	}
 }

@@ -77,7 +77,7 @@ func TestANewControlPlaneIsCheckedAgainstTheRangesOfTheClusterThatNamesIt(t *tes
 	}
 }
 
-func TestTodaysFieldsAreAdmittedInTemplatesToo(t *testing.T) {
+func TestTemplatesAdmitTheFieldsForAutomaticAndNetworkIsolation(t *testing.T) {
 	rules := []rule{
 		{automaticSKU + `, hostedSystemProfile: {enabled: true}, nodeProvisioningProfile: {mode: Auto, defaultNodePools: None}`, ``, ``},
 		{`outboundType: block, aksManagedNetwork: true, bootstrapProfile: {artifactSource: Cache}`, ``, ``},

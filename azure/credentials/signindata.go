@@ -20,7 +20,7 @@ import (
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 )
 
-// The keys of an identity's Secret.
+// These are the keys of an identity's Secret.
 const (
 	clientSecretKey = "clientSecret"
 	certificateKey  = "certificate"
@@ -29,8 +29,8 @@ const (
 
 const maxFileBytes = 1 << 20
 
-// proof is everything that an identity signs in with, as read just now.
-type proof struct {
+// signInData is everything that an identity signs in with, as it was just read.
+type signInData struct {
 	identity           types.NamespacedName
 	kind               infrav1.IdentityType
 	tenantID, clientID string
@@ -53,73 +53,75 @@ func SecretKey(identity *infrav1.AzureClusterIdentity) (types.NamespacedName, bo
 	return types.NamespacedName{Namespace: cmp.Or(spec.ClientSecret.Namespace, identity.Namespace), Name: spec.ClientSecret.Name}, true
 }
 
-func (c *Cache) load(ctx context.Context, identity *infrav1.AzureClusterIdentity) (*proof, error) {
+func (c *Cache) load(ctx context.Context, identity *infrav1.AzureClusterIdentity) (*signInData, error) {
 	spec := &identity.Spec
-	p := &proof{identity: client.ObjectKeyFromObject(identity), kind: spec.Type, tenantID: spec.TenantID, clientID: spec.ClientID}
+	data := &signInData{identity: client.ObjectKeyFromObject(identity), kind: spec.Type, tenantID: spec.TenantID, clientID: spec.ClientID}
 	var err error
 	switch spec.Type {
 	case infrav1.ServicePrincipal, infrav1.ManualServicePrincipal:
-		err = p.loadSecret(ctx, c.reader, identity, clientSecretKey)
+		err = data.loadSecret(ctx, c.reader, identity, clientSecretKey)
 		// `echo secret | base64` adds a line end, which no client secret has.
-		p.secret, p.password = bytes.TrimRight(p.secret, "\r\n"), ""
+		data.secret, data.password = bytes.TrimRight(data.secret, "\r\n"), ""
 	case infrav1.ServicePrincipalCertificate:
 		if spec.CertPath != "" {
-			err = p.loadFile("spec.certPath", spec.CertPath)
+			err = data.loadFile("spec.certPath", spec.CertPath)
 		} else {
-			err = p.loadSecret(ctx, c.reader, identity, certificateKey, clientSecretKey)
+			err = data.loadSecret(ctx, c.reader, identity, certificateKey, clientSecretKey)
 		}
 	case infrav1.UserAssignedIdentityCredential:
-		err = p.loadCredentialsFile(spec.UserAssignedIdentityCredentialsPath)
+		err = data.loadCredentialsFile(spec.UserAssignedIdentityCredentialsPath)
 	case infrav1.WorkloadIdentity:
-		// The token is no part of the proof: the kubelet replaces it often, and the access tokens stay good.
-		_, err = p.federatedToken(c.opts.FederatedTokenFile)
+		// The token is not kept in signInData, because the kubelet replaces it often and the access tokens stay valid.
+		_, err = data.federatedToken(c.opts.FederatedTokenFile)
 	case infrav1.UserAssignedMSI:
 	default:
-		err = invalid(p.identity, "spec.type %.100q is not known and cannot be changed; name another identity in spec.identityRef, of type WorkloadIdentity, "+
-			"ServicePrincipal, ManualServicePrincipal, ServicePrincipalCertificate, UserAssignedMSI or UserAssignedIdentityCredential", spec.Type)
+		err = invalid(data.identity,
+			"spec.type %.100q is not known and cannot be changed; name another identity in spec.identityRef, of type WorkloadIdentity, "+
+				"ServicePrincipal, ManualServicePrincipal, ServicePrincipalCertificate, UserAssignedMSI or UserAssignedIdentityCredential",
+			spec.Type)
 	}
-	return p, err
+	return data, err
 }
 
-// loadSecret takes the first of keys that has a value.
-func (p *proof) loadSecret(ctx context.Context, reader client.Reader, identity *infrav1.AzureClusterIdentity, keys ...string) error {
+// loadSecret reads the first of keys that has a value in the identity's Secret.
+func (data *signInData) loadSecret(ctx context.Context, reader client.Reader, identity *infrav1.AzureClusterIdentity, keys ...string) error {
 	name, ok := SecretKey(identity)
 	if !ok {
-		return invalid(p.identity, "spec.clientSecret.name is empty; set it to a Secret with the key %s", keys[0])
+		return invalid(data.identity, "spec.clientSecret.name is empty; set it to a Secret with the key %s", keys[0])
 	}
 	secret := &corev1.Secret{}
 	switch err := reader.Get(ctx, name, secret); {
 	case apierrors.IsNotFound(err):
-		return invalid(p.identity, "Secret %s does not exist; create it with the key %s, or correct spec.clientSecret", name, keys[0])
+		return invalid(data.identity, "Secret %s does not exist; create it with the key %s, or correct spec.clientSecret", name, keys[0])
 	case err != nil:
 		return fmt.Errorf("reading Secret %s: %w", name, err)
 	}
 	for _, key := range keys {
 		if len(bytes.TrimSpace(secret.Data[key])) > 0 {
-			p.secret, p.password = secret.Data[key], string(secret.Data[passwordKey])
-			p.source = fmt.Sprintf("key %s of Secret %s", key, name)
+			data.secret, data.password = secret.Data[key], string(secret.Data[passwordKey])
+			data.source = fmt.Sprintf("key %s of Secret %s", key, name)
 			return nil
 		}
 	}
-	return invalid(p.identity, "Secret %s has nothing under the key %s; add it", name, keys[0])
+	return invalid(data.identity, "Secret %s has nothing under the key %s; add it", name, keys[0])
 }
 
-func (p *proof) loadFile(field, path string) error {
+func (data *signInData) loadFile(field, path string) error {
 	if path == "" {
-		return invalid(p.identity, "%s is empty; set it to a file that is mounted into the manager's pod", field)
+		return invalid(data.identity, "%s is empty; set it to a file that is mounted into the manager's pod", field)
 	}
-	p.source = fmt.Sprintf("the file %.200q (%s)", path, field)
+	data.source = fmt.Sprintf("the file %.200q (%s)", path, field)
 	var err error
-	if p.secret, err = readFile(path); err != nil {
-		return invalid(p.identity, "%s %v; mount it into the manager's pod, or correct the path", p.source, err)
+	if data.secret, err = readFile(path); err != nil {
+		return invalid(data.identity, "%s %v; mount it into the manager's pod, or correct the path", data.source, err)
 	}
 	return nil
 }
 
 // loadCredentialsFile reads the msi-dataplane format. It ignores the file's authentication_endpoint,
 // since only the cloud's own authority may be asked for a token.
-func (p *proof) loadCredentialsFile(path string) error {
-	if err := p.loadFile("spec.userAssignedIdentityCredentialsPath", path); err != nil {
+func (data *signInData) loadCredentialsFile(path string) error {
+	if err := data.loadFile("spec.userAssignedIdentityCredentialsPath", path); err != nil {
 		return err
 	}
 	var file struct {
@@ -128,20 +130,22 @@ func (p *proof) loadCredentialsFile(path string) error {
 		ClientSecret string `json:"client_secret"`
 	}
 	// The decoders' errors are dropped because they quote the file, and any file of the pod can be named.
-	if json.Unmarshal(p.secret, &file) == nil && file.TenantID != "" && file.ClientID != "" {
+	if json.Unmarshal(data.secret, &file) == nil && file.TenantID != "" && file.ClientID != "" {
 		if certificate, err := base64.StdEncoding.DecodeString(file.ClientSecret); err == nil && len(certificate) > 0 {
-			p.tenantID, p.clientID, p.secret = file.TenantID, file.ClientID, certificate
+			data.tenantID, data.clientID, data.secret = file.TenantID, file.ClientID, certificate
 			return nil
 		}
 	}
-	return invalid(p.identity, "%s is not a credentials file; supply JSON with tenant_id, client_id and a base64 certificate in client_secret", p.source)
+	return invalid(data.identity,
+		"%s is not a credentials file; supply JSON with tenant_id, client_id and a base64 certificate in client_secret", data.source)
 }
 
-func (p *proof) federatedToken(path string) (string, error) {
+func (data *signInData) federatedToken(path string) (string, error) {
 	token, err := readFile(path)
 	if err != nil {
-		return "", invalid(p.identity, "the manager's service account token %q %v; project one there with the audience api://AzureADTokenExchange, "+
-			"or set AZURE_FEDERATED_TOKEN_FILE", path, err)
+		return "", invalid(data.identity,
+			"the manager's service account token %q %v; project one there with the audience api://AzureADTokenExchange, "+
+				"or set AZURE_FEDERATED_TOKEN_FILE", path, err)
 	}
 	return string(bytes.TrimSpace(token)), nil
 }
