@@ -22,7 +22,7 @@ func (p *machinePoolPass) takeUp(ctx context.Context) error {
 		return err
 	}
 	for _, namesake := range namesakes {
-		if namesake.Proven {
+		if namesake.Owned {
 			err = p.noteSize(ctx, namesake)
 		} else {
 			err = p.adopt(ctx, namesake)
@@ -36,7 +36,7 @@ func (p *machinePoolPass) takeUp(ctx context.Context) error {
 }
 
 // adopt takes up a pool that is not proven ours, unless it differs and nobody has asked for that.
-func (p *machinePoolPass) adopt(ctx context.Context, namesake agentpools.Namesake) error {
+func (p *machinePoolPass) adopt(ctx context.Context, namesake agentpools.ExistingPool) error {
 	if err := adoption.CheckPool(p.target, namesake); err != nil {
 		p.follow(p.connection, p.parent, namesake.Name(), "")
 		return p.report(infrav1.AvailableCondition, err)
@@ -51,7 +51,7 @@ func (p *machinePoolPass) adopt(ctx context.Context, namesake agentpools.Namesak
 }
 
 // noteSize completes the record of a pool that CAPZ or an earlier release made.
-func (p *machinePoolPass) noteSize(ctx context.Context, namesake agentpools.Namesake) error {
+func (p *machinePoolPass) noteSize(ctx context.Context, namesake agentpools.ExistingPool) error {
 	id := namesake.ID(p.target)
 	record, recorded := p.journal.Record(id)
 	if namesake.Marked || !recorded || record.VMSize != "" || sizeOf(namesake) == "" {
@@ -61,6 +61,6 @@ func (p *machinePoolPass) noteSize(ctx context.Context, namesake agentpools.Name
 	return p.journal.Store(ctx, id, &record)
 }
 
-func sizeOf(namesake agentpools.Namesake) string {
+func sizeOf(namesake agentpools.ExistingPool) string {
 	return ptr.Deref(namesake.Observed.Resource.Properties.VMSize, "")
 }

@@ -80,7 +80,7 @@ func (p *machinePoolPass) refreshMachines(ctx context.Context) error {
 	namesakes, err := agentpools.Examine(ctx, p.arm, p.target, p.parent, p.pool)
 	var own []placed
 	for _, namesake := range namesakes {
-		if namesake.Proven {
+		if namesake.Owned {
 			own = append(own, placed{namesake.Pool, namesake.Observed})
 		}
 	}

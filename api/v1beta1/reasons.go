@@ -88,5 +88,5 @@ const (
 	UnhealthyReason                     = "Unhealthy"
 )
 
-// RetryingReason is the reason for any other fault; it is tried again with back-off.
+// RetryingReason is the reason for any other error, which is tried again with back-off.
 const RetryingReason = "Retrying"

@@ -10,7 +10,7 @@ import (
 )
 
 // Violation is a field of a body that Azure would refuse. It quotes no value, since that may be a secret.
-type Fault struct {
+type Violation struct {
 	// Path names the field in messages.
 	Path string
 	// Keys lead to the field or, if it is InList, to the outermost list around it.
@@ -21,46 +21,46 @@ type Fault struct {
 	// Blank is set if that is also known to be Azure's default, so that to leave it out loses nothing.
 	Blank bool
 	// Uncertain is set if the version is not known, so that Azure may accept the field after all.
-	Doubtful        bool
+	Uncertain       bool
 	Problem, Remedy string
 
 	value *value
 }
 
 // Detail is the problem with its remedy.
-func (f Fault) Detail() string { return f.Problem + "; " + f.Remedy }
+func (v Violation) Detail() string { return v.Problem + "; " + v.Remedy }
 
 // Remove takes the field out of the body that was checked. An element of a list stays.
-func (f Fault) Remove() {
-	object, _ := f.value.parent.content.(map[string]any)
-	delete(object, f.value.key)
+func (v Violation) Remove() {
+	object, _ := v.value.parent.content.(map[string]any)
+	delete(object, v.value.key)
 }
 
 // Check returns the fields of a body that a version lacks or that have the wrong type, in a stable order.
 // It leaves the values of enums to Azure.
-func (f *Field) Check(version string, body map[string]any) []Fault {
+func (f *Field) Check(version string, body map[string]any) []Violation {
 	values := (&value{content: body, field: f}).flatten(nil)[1:]
 	alternatives := sync.OnceValue(func() []string { return rank(values) })
-	var faults []Fault
+	var violations []Violation
 	for _, v := range values {
-		fault := Fault{value: v, Doubtful: !Known(version)}
+		violation := Violation{value: v, Uncertain: !Known(version)}
 		switch {
 		case v.field == nil:
-			fault.Zero, fault.Blank = isZero(v.content), isBlank(v.content, nil)
-			fault.Problem, fault.Remedy = explainUnheardOf(v, version)
+			violation.Zero, violation.Blank = isZero(v.content), isBlank(v.content, nil)
+			violation.Problem, violation.Remedy = explainUnheardOf(v, version)
 		case v.isFirstMissingFrom(version):
-			fault.Zero, fault.Blank, fault.Doubtful = isZero(v.content), isBlank(v.content, v.field), false
-			fault.Problem, fault.Remedy = "AKS API version "+version+" does not have this field", whereToFind(v.field, alternatives())
+			violation.Zero, violation.Blank, violation.Uncertain = isZero(v.content), isBlank(v.content, v.field), false
+			violation.Problem, violation.Remedy = "AKS API version "+version+" does not have this field", whereToFind(v.field, alternatives())
 		case !v.hasRightType():
-			fault.Problem, fault.Remedy = explainType(v)
+			violation.Problem, violation.Remedy = explainType(v)
 		default:
 			continue
 		}
-		fault.Path = v.path()
-		fault.Keys, fault.InList = v.keys()
-		faults = append(faults, fault)
+		violation.Path = v.path()
+		violation.Keys, violation.InList = v.keys()
+		violations = append(violations, violation)
 	}
-	return faults
+	return violations
 }
 
 // isFirstMissingFrom reports whether a version lacks the value's field, and the value needs a violation of its own. A

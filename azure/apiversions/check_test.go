@@ -21,8 +21,8 @@ func TestBodiesAreCheckedAgainstTheirVersion(t *testing.T) {
 	for _, tc := range []struct {
 		fields           *Field
 		version, members string
-		// faults has a part of the text of each.
-		faults []string
+		// violations has a part of the text of each.
+		violations []string
 	}{
 		{Cluster(), Stable, `ENABLErbac: true, supportPlan: NewPlan, addonProfiles: {any: {config: {key: v}}}, networkProfile: null`, nil},
 		{Pool(), Stable, `spotMaxPrice: 0.5, maxPods: 30, nodeTaints: [a, null], localDNSProfile: {vnetDNSOverrides: {.: {maxConcurrent: 5}}}`, nil},
@@ -48,11 +48,11 @@ func TestBodiesAreCheckedAgainstTheirVersion(t *testing.T) {
 	} {
 		t.Run(tc.members, func(t *testing.T) {
 			g := NewWithT(t)
-			faults := tc.fields.Check(tc.version, properties(g, tc.members))
-			g.Expect(faults).To(HaveLen(len(tc.faults)))
-			for i, fault := range faults {
-				g.Expect(fault.Path + ": " + fault.Detail()).To(ContainSubstring(tc.faults[i]))
-				g.Expect(fault.Doubtful).To(Equal(tc.version == later))
+			violations := tc.fields.Check(tc.version, properties(g, tc.members))
+			g.Expect(violations).To(HaveLen(len(tc.violations)))
+			for i, violation := range violations {
+				g.Expect(violation.Path + ": " + violation.Detail()).To(ContainSubstring(tc.violations[i]))
+				g.Expect(violation.Uncertain).To(Equal(tc.version == later))
 			}
 		})
 	}
@@ -81,11 +81,11 @@ func TestTheVersionThatARemedyNamesTakesTheField(t *testing.T) {
 		root, _, _ := strings.Cut(path, ".")
 		fields, body := loaded().fields[root], bodyWith(path)
 		for _, version := range loaded().versions {
-			faults := fields.Check(version, body)
-			fits := len(faults) == 0
+			violations := fields.Check(version, body)
+			fits := len(violations) == 0
 			g.Expect(fits).To(Equal(f.mayBeIn(version)), "%s at %s", path, version)
-			if len(faults) > 0 && !f.retired() {
-				named := strings.Split(faults[0].Remedy, `"`)[1]
+			if len(violations) > 0 && !f.retired() {
+				named := strings.Split(violations[0].Remedy, `"`)[1]
 				g.Expect(Known(named) || named == f.elsewhere).To(BeTrue(), "%s at %s", path, named)
 				g.Expect(fields.Check(named, body)).To(BeEmpty(), "%s at %s", path, named)
 				followed++

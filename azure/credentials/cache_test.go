@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"software.sslmate.com/src/go-pkcs12"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure"
@@ -107,7 +108,7 @@ func TestABrokenIdentityStallsWithItsCauseAndNoContent(t *testing.T) {
 	}
 	for want, breakIt := range map[string]func(*fixture){
 		"spec.clientSecret.name is empty":        func(f *fixture) { f.identity.Spec.ClientSecret.Name = "" },
-		"Secret other/signInData does not exist": func(f *fixture) { f.identity.Spec.ClientSecret.Namespace = "other" },
+		"Secret other/signInData does not exist":      func(f *fixture) { f.identity.Spec.ClientSecret.Namespace = "other" },
 		"has nothing under the key clientSecret": func(f *fixture) { f.secret.Data["clientSecret"] = []byte("\n") },
 		"spec.clientID is empty":                 func(f *fixture) { f.identity.Spec.ClientID = "" },
 		`spec.tenantID "../x" is not a tenant`:   func(f *fixture) { f.identity.Spec.TenantID = "../x" },
@@ -116,7 +117,7 @@ func TestABrokenIdentityStallsWithItsCauseAndNoContent(t *testing.T) {
 			f.identity.Spec.AllowedNamespaces.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{"a b": "c"}}
 		},
 		"key certificate of Secret team/signInData holds no certificate": func(f *fixture) { certificate(f, []byte(marker)) },
-		"not an RSA key that matches":                                    func(f *fixture) { certificate(f, keyPair{firstPair().certificate, secondPair().key}.pem()) },
+		"not an RSA key that matches":                               func(f *fixture) { certificate(f, keyPair{firstPair().certificate, secondPair().key}.pem()) },
 		"is wrong or missing": func(f *fixture) {
 			certificate(f, must(pkcs12.Modern.Encode(firstPair().key, firstPair().certificate, nil, "right")))
 			f.secret.Data["password"] = []byte(marker)

@@ -117,7 +117,7 @@ func TestEveryTypeGetsTokensForARMAndForTheCluster(t *testing.T) {
 			token, err := s.credential().GetToken(t.Context(), aks)
 			s.Expect(err).NotTo(HaveOccurred())
 			s.Expect(s.sim.VerifyClusterToken(token.Token)).To(BeTrue())
-			s.Expect(s.credential().GetToken(t.Context(), aks)).To(HaveField("Token", token.Token), "a kubeconfig must not change on every pass")
+			s.Expect(s.credential().GetToken(t.Context(), aks)).To(HaveField("Token", token.Token), "a kubeconfig must not change on every reconcile")
 		})
 	}
 }

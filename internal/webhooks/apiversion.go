@@ -25,8 +25,8 @@ type freeForm struct {
 	// advisory is set if the object causes no request as it stands. Either it only observes, or it is a template, whose
 	// ClusterClass may patch both the version and the fields. An object that is cloned from a template is checked
 	// again.
-	advisory bool
-	misfits  []overrides.Misfit
+	advisory   bool
+	violations []overrides.Violation
 }
 
 func controlPlaneFreeForm(_ context.Context, cp *infrav1.AzureManagedControlPlane) freeForm {
@@ -43,8 +43,8 @@ func controlPlaneTemplateFreeForm(_ context.Context, template *infrav1.AzureMana
 
 func clusterClassFreeForm(path *field.Path, spec *infrav1.AzureManagedControlPlaneClassSpec) freeForm {
 	version := services.APIVersion(spec)
-	misfits := managedclusters.Overrides.Misfits(path, version, spec.ASOManagedClusterPatches, spec.ARMOverrides)
-	return freeForm{version: version, misfits: misfits}
+	violations := managedclusters.Overrides.Violations(path, version, spec.ASOManagedClusterPatches, spec.ARMOverrides)
+	return freeForm{version: version, violations: violations}
 }
 
 func poolFreeForm(reader client.Reader) func(context.Context, *infrav1.AzureManagedMachinePool) freeForm {
@@ -75,7 +75,7 @@ func poolClassFreeForm(path *field.Path, version string, spec *infrav1.AzureMana
 	if version == "" {
 		form = freeForm{version: apiversions.Stable, assumed: true}
 	}
-	form.misfits = agentpools.Overrides.Misfits(path, form.version, spec.ASOManagedClustersAgentPoolPatches, spec.ARMOverrides)
+	form.violations = agentpools.Overrides.Violations(path, form.version, spec.ASOManagedClustersAgentPoolPatches, spec.ARMOverrides)
 	return form
 }
 
@@ -83,7 +83,7 @@ func (v validator[T]) checkNewFreeForm(ctx context.Context, obj T) (refusals, wa
 	if v.freeForm == nil {
 		return nil, nil
 	}
-	return v.freeForm(ctx, obj).judge(func(overrides.Misfit) bool { return false })
+	return v.freeForm(ctx, obj).judge(func(overrides.Violation) bool { return false })
 }
 
 // checkChangedFreeForm checks an update. A field that the object already had under the same API version draws only a
@@ -93,29 +93,29 @@ func (v validator[T]) checkChangedFreeForm(ctx context.Context, old, obj T) (ref
 		return nil, nil
 	}
 	form := v.freeForm(ctx, obj)
-	if len(form.misfits) == 0 {
+	if len(form.violations) == 0 {
 		return nil, nil
 	}
 	was := v.freeForm(ctx, old)
-	return form.judge(func(misfit overrides.Misfit) bool {
-		return was.version == form.version && slices.ContainsFunc(was.misfits, func(earlier overrides.Misfit) bool {
-			return strings.EqualFold(earlier.Path, misfit.Path) && (misfit.Blank || !earlier.Blank)
+	return form.judge(func(violation overrides.Violation) bool {
+		return was.version == form.version && slices.ContainsFunc(was.violations, func(earlier overrides.Violation) bool {
+			return strings.EqualFold(earlier.Path, violation.Path) && (violation.Blank || !earlier.Blank)
 		})
 	})
 }
 
 // judge sorts the violations into refusals and warnings. A violation for which excused is true is only a warning.
-func (form freeForm) judge(excused func(overrides.Misfit) bool) (refusals, warnings field.ErrorList) {
-	for _, misfit := range form.misfits {
-		detail := misfit.Detail()
+func (form freeForm) judge(excused func(overrides.Violation) bool) (refusals, warnings field.ErrorList) {
+	for _, violation := range form.violations {
+		detail := violation.Detail()
 		if form.assumed {
 			detail = "unless the control plane selects another API version: " + detail
 		}
-		if misfit.Within != "" {
-			detail = misfit.Within + ": " + detail
+		if violation.Within != "" {
+			detail = violation.Within + ": " + detail
 		}
-		finding := field.Invalid(misfit.Source, field.OmitValueType{}, detail)
-		if form.assumed || form.advisory || !apiversions.Known(form.version) || excused(misfit) {
+		finding := field.Invalid(violation.Source, field.OmitValueType{}, detail)
+		if form.assumed || form.advisory || !apiversions.Known(form.version) || excused(violation) {
 			warnings = append(warnings, finding)
 		} else {
 			refusals = append(refusals, finding)

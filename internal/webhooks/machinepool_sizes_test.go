@@ -17,7 +17,7 @@ func TestAVirtualMachinesPoolIsRefusedWhatItCannotHaveHoweverItsTypeIsDeclared(t
 	u := newUser(t)
 	for i, kind := range []string{typedVMs, armVMs, patchedVMs} {
 		name := named(fmt.Sprint("p", i))
-		for fields, fault := range map[string]string{
+		for fields, refusal := range map[string]string{
 			`scaling: {minSize: 1, maxSize: 2}`:                                                       "scaling",
 			`scaleDownMode: Deallocate`:                                                               "scaleDownMode",
 			`additionalSizes: [{sku: standard_d2s_v3, count: 1}]`:                                     "must differ from sku",
@@ -28,9 +28,9 @@ func TestAVirtualMachinesPoolIsRefusedWhatItCannotHaveHoweverItsTypeIsDeclared(t
 			`additionalSizes: [{sku: Standard_D4s_v3, count: 1}], armProperties: {properties: {virtualMachinesProfile: {scale: {manual: [{size: a, count: 1}]}}}}`: "in one place",
 			`armProperties: {properties: {virtualMachinesProfile: {scale: {manual: [{size: Standard_D4s_v3, count: 1}, {size: Standard_NC6s_v3, count: 1}]}}}}`:    "cannot mix",
 		} {
-			u.Expect(u.tryCreate(u.manifest(pool, name, spec(kind), spec(fields)))).To(beRefusedWith(fault), "%s, %s", kind, fields)
+			u.Expect(u.tryCreate(u.manifest(pool, name, spec(kind), spec(fields)))).To(beRefusedWith(refusal), "%s, %s", kind, fields)
 			if kind == typedVMs {
-				u.Expect(u.tryCreate(u.manifest(poolTemplate, name, templateSpec(kind), templateSpec(fields)))).To(beRefusedWith(fault), fields)
+				u.Expect(u.tryCreate(u.manifest(poolTemplate, name, templateSpec(kind), templateSpec(fields)))).To(beRefusedWith(refusal), fields)
 			}
 		}
 		const sizes = `additionalSizes: [{sku: Standard_D4s_v3, count: 1}, {sku: Standard_DS2_v2, count: 0}]`

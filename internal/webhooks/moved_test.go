@@ -35,8 +35,8 @@ func TestWhatWasStoredCanBeMovedAndRestoredWhereANewObjectIsRefused(t *testing.T
 		// signs each show that an object was stored, and fresh does not.
 		signs []string
 		fresh string
-		// faults holds manifests by a text of their refusal.
-		faults map[string]string
+		// refused holds manifests by a text of their refusal.
+		refused map[string]string
 	}{
 		"control plane": {
 			controlPlane, []string{record, hasEndpoint, fromVelero, ownedByA("Cluster"), withFinalizer(infrav1.ControlPlaneFinalizer)}, ownedByA("Secret"),
@@ -66,13 +66,13 @@ func TestWhatWasStoredCanBeMovedAndRestoredWhereANewObjectIsRefused(t *testing.T
 			map[string]string{"is set by Azure": templateSpec(arm(`fqdn: a`))},
 		},
 	} {
-		for text, fault := range c.faults {
+		for text, invalid := range c.refused {
 			t.Run(kind+" "+text, func(t *testing.T) {
 				u := newUser(t)
-				u.Expect(u.tryCreate(u.manifest(c.base, fault, c.fresh))).To(beRefusedWith(text))
+				u.Expect(u.tryCreate(u.manifest(c.base, invalid, c.fresh))).To(beRefusedWith(text))
 				for i, sign := range c.signs {
 					u.warnings = nil
-					u.create(c.base, fault, sign, named("moved"+string(rune('a'+i))))
+					u.create(c.base, invalid, sign, named("moved"+string(rune('a'+i))))
 					u.Expect(u.warnings).To(ContainElement(ContainSubstring(text)), sign)
 				}
 			})

@@ -23,8 +23,8 @@ type validator[T client.Object] struct {
 }
 
 func (v validator[T]) ValidateCreate(ctx context.Context, obj T) (admission.Warnings, error) {
-	misfits, versionWarnings := v.checkNewFreeForm(ctx, obj)
-	errs, advice := withoutWarnings(slices.Concat(v.check(ctx, obj), run(v.checkCreate, obj), misfits))
+	violations, versionWarnings := v.checkNewFreeForm(ctx, obj)
+	errs, advice := withoutWarnings(slices.Concat(v.check(ctx, obj), run(v.checkCreate, obj), violations))
 	advice = slices.Concat(advice, v.advice(ctx, obj), versionWarnings)
 	if wasStored(obj) {
 		return v.verdict(obj, nil, slices.Concat(errs, advice))
@@ -50,8 +50,8 @@ func (v validator[T]) ValidateUpdate(ctx context.Context, old, obj T) (admission
 	changeErrs, consequences := withoutWarnings(slices.Concat(v.checkChange(ctx, old, obj), added(v.check(ctx, baseline), v.check(ctx, obj))))
 	errs = slices.Concat(errs, changeErrs)
 	advice := slices.Concat(consequences, added(run(v.checkCreate, baseline), run(v.checkCreate, obj)), v.advice(ctx, obj))
-	misfits, versionWarnings := v.checkChangedFreeForm(ctx, baseline, obj)
-	return v.verdict(obj, slices.Concat(errs, misfits), slices.Concat(advice, versionWarnings))
+	violations, versionWarnings := v.checkChangedFreeForm(ctx, baseline, obj)
+	return v.verdict(obj, slices.Concat(errs, violations), slices.Concat(advice, versionWarnings))
 }
 
 func (validator[T]) ValidateDelete(context.Context, T) (admission.Warnings, error) {

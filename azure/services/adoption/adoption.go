@@ -59,7 +59,7 @@ func CheckCluster(ctx context.Context, c async.Client, cluster services.Cluster,
 }
 
 // CheckPool returns an error unless a pool that is not proven ours may be taken up.
-func CheckPool(cluster services.Cluster, namesake agentpools.Namesake) error {
+func CheckPool(cluster services.Cluster, namesake agentpools.ExistingPool) error {
 	if len(namesake.Differences) == 0 || services.AsksToAdopt(namesake.Object) {
 		return nil
 	}

@@ -89,11 +89,11 @@ func checkNotAppeared(
 }
 
 // ExistingPool is a pool in Azure that has one of an object's names. It may belong to someone else.
-type Namesake struct {
+type ExistingPool struct {
 	Pool
 	Observed Observed
 	// Owned is set if the pool belongs to the object, and Marked if its tags show that.
-	Proven, Marked bool
+	Owned, Marked bool
 	// Differences describe how a pool that is not owned differs from the spec.
 	Differences []string
 }
@@ -101,8 +101,8 @@ type Namesake struct {
 // Examine returns the pools that an object would manage, as far as they exist. parent must exist.
 func Examine(
 	ctx context.Context, c async.Client, cluster services.Cluster, parent managedclusters.Observed, object Pool,
-) ([]Namesake, error) {
-	var found []Namesake
+) ([]ExistingPool, error) {
+	var found []ExistingPool
 	for _, pool := range Placed(c, cluster, parent, object) {
 		if parent.Profile(pool.Name()) == nil {
 			continue
@@ -114,15 +114,15 @@ func Examine(
 			continue
 		}
 		record, _ := c.Journal.Record(pool.ID(cluster))
-		namesake := Namesake{Pool: pool, Observed: Observed{Result: existing}}
-		namesake.Proven = isOwned(cluster, parent, pool, existing.Resource, record)
-		namesake.Marked = marked(cluster, parent, pool, existing.Resource.Properties.Tags)
-		if !namesake.Proven {
-			if namesake.Differences, err = differences(cluster, parent, pool, existing); err != nil {
+		examined := ExistingPool{Pool: pool, Observed: Observed{Result: existing}}
+		examined.Owned = isOwned(cluster, parent, pool, existing.Resource, record)
+		examined.Marked = marked(cluster, parent, pool, existing.Resource.Properties.Tags)
+		if !examined.Owned {
+			if examined.Differences, err = differences(cluster, parent, pool, existing); err != nil {
 				return nil, err
 			}
 		}
-		found = append(found, namesake)
+		found = append(found, examined)
 	}
 	return found, nil
 }
@@ -131,8 +131,8 @@ func Examine(
 // infrastructureRef has been pointed elsewhere. own names the object's pools. parent must exist.
 func Former(
 	ctx context.Context, c async.Client, cluster services.Cluster, parent managedclusters.Observed, object Pool, own []string,
-) ([]Namesake, error) {
-	var found []Namesake
+) ([]ExistingPool, error) {
+	var found []ExistingPool
 	for _, profile := range parent.Pools() {
 		pool := object.named(*profile.Name, "")
 		if slices.ContainsFunc(own, func(name string) bool { return strings.EqualFold(name, pool.Name()) }) || NodesOf(pool).Joined == 0 {
@@ -142,7 +142,7 @@ func Former(
 		if err != nil {
 			return nil, err
 		}
-		found = append(found, Namesake{Pool: pool, Observed: Observed{Result: existing}})
+		found = append(found, ExistingPool{Pool: pool, Observed: Observed{Result: existing}})
 	}
 	return found, nil
 }

@@ -17,7 +17,7 @@ import (
 // misfits are the declared fields of an existing resource that Azure would refuse.
 type misfits struct {
 	id     azure.ID
-	faults []apiversions.Fault
+	faults []apiversions.Violation
 }
 
 func misfitsOf[T any](spec Spec[T], seen Result[T]) misfits {
@@ -27,11 +27,11 @@ func misfitsOf[T any](spec Spec[T], seen Result[T]) misfits {
 	return misfits{spec.ID, certainFaults(spec.Fields, spec.APIVersion, spec.Desired)}
 }
 
-func certainFaults(fields *apiversions.Field, version string, body drift.Document) []apiversions.Fault {
+func certainFaults(fields *apiversions.Field, version string, body drift.Document) []apiversions.Violation {
 	if fields == nil {
 		return nil
 	}
-	return slices.DeleteFunc(fields.Check(version, body), func(fault apiversions.Fault) bool { return fault.Doubtful })
+	return slices.DeleteFunc(fields.Check(version, body), func(fault apiversions.Violation) bool { return fault.Uncertain })
 }
 
 // in returns why a difference cannot be sent, or nil.
@@ -61,7 +61,7 @@ func (m misfits) unseen(existing drift.Document) (err error) {
 	return err
 }
 
-func notSent(id azure.ID, fault apiversions.Fault) error {
+func notSent(id azure.ID, fault apiversions.Violation) error {
 	return azure.Stalled(infrav1.InvalidSpecReason, "%s of %s cannot be sent: %s", fault.Path, id.Short(), fault.Detail())
 }
 
@@ -93,7 +93,7 @@ func FitNew(id azure.ID, fields *apiversions.Field, version string, body drift.D
 }
 
 // leaveOut also removes the objects that were there only to hold the field, since Azure may take an empty one for a request.
-func leaveOut(fault apiversions.Fault, body, existing drift.Document) {
+func leaveOut(fault apiversions.Violation, body, existing drift.Document) {
 	fault.Remove()
 	for depth := len(fault.Keys) - 1; depth > 0; depth-- {
 		above := fault.Keys[:depth]

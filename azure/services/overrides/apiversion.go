@@ -12,8 +12,8 @@ import (
 )
 
 // Violation is a field that an API version would refuse, with the part of the spec that sets it.
-type Misfit struct {
-	apiversions.Fault
+type Violation struct {
+	apiversions.Violation
 	// Source is that part. Within is the field's path inside it, and is empty where Source says that already.
 	Source *field.Path
 	Within string
@@ -21,7 +21,7 @@ type Misfit struct {
 
 // Violations checks the combined patches and overrides of the spec at a path against an API version. It reads no
 // Secret. It skips what is wrong under any version, because Check and the patches' own validation report that.
-func (b Body) Misfits(path *field.Path, version string, patches []string, spec infrav1.ARMOverrides) []Misfit {
+func (b Body) Violations(path *field.Path, version string, patches []string, spec infrav1.ARMOverrides) []Violation {
 	patched, alone := drift.Document{}, make([]drift.Document, len(patches))
 	for i := range patches {
 		if next, err := b.ApplyPatches(patched, patches[i:i+1], Placeholders{}); err == nil {
@@ -32,32 +32,34 @@ func (b Body) Misfits(path *field.Path, version string, patches []string, spec i
 	overlay, reported := b.read(path, spec)
 	dropNulls(overlay)
 
-	var misfits []Misfit
-	for _, fault := range b.Fields().Check(version, drift.Merge(patched, overlay)) {
-		misfit := Misfit{Fault: fault}
-		sets := func(body drift.Document) bool { return drift.Get(body, fault.Keys...) != nil }
+	var violations []Violation
+	for _, found := range b.Fields().Check(version, drift.Merge(patched, overlay)) {
+		violation := Violation{Violation: found}
+		sets := func(body drift.Document) bool { return drift.Get(body, found.Keys...) != nil }
 		secret := slices.IndexFunc(spec.ARMSecretProperties, func(property infrav1.ARMSecretProperty) bool {
 			return sets(only("", strings.Split(property.Path, ".")))
 		})
 		switch {
 		case secret >= 0:
-			misfit.Source, misfit.Within, misfit.Blank = path.Child("armSecretProperties").Index(secret).Child("path"), fault.Path, false
+			violation.Source, violation.Within, violation.Blank = path.Child("armSecretProperties").Index(secret).Child("path"), found.Path, false
 		case sets(overlay):
-			misfit.Source = path.Child("armProperties", fault.Path)
+			violation.Source = path.Child("armProperties", found.Path)
 		default:
-			misfit.Within = "spec." + strings.TrimPrefix(fault.Path, "properties.")
+			violation.Within = "spec." + strings.TrimPrefix(found.Path, "properties.")
 			for i := range alone {
 				if sets(alone[i]) {
-					misfit.Source = path.Child(b.PatchesField).Index(i)
+					violation.Source = path.Child(b.PatchesField).Index(i)
 				}
 			}
 		}
-		covers := func(other *field.Error) bool { return strings.HasPrefix(misfit.Source.String()+".", other.Field+".") }
+		covers := func(other *field.Error) bool {
+			return strings.HasPrefix(violation.Source.String()+".", other.Field+".")
+		}
 		if !slices.ContainsFunc(reported, covers) {
-			misfits = append(misfits, misfit)
+			violations = append(violations, violation)
 		}
 	}
-	return misfits
+	return violations
 }
 
 // Placeholders stands in for all Secrets and ConfigMaps, in checks that do not depend on their content.

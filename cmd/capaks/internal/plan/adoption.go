@@ -60,7 +60,7 @@ func (p *planner) takeUpPool(ctx context.Context, parent *projection, pool agent
 		}
 		namesakes, err := agentpools.Examine(ctx, c, p.target, parent.Observed, p.withReplicas(pool, parent))
 		for _, namesake := range namesakes {
-			if !namesake.Proven {
+			if !namesake.Owned {
 				err = errors.Join(err, p.decideOn(a, namesake))
 			}
 		}
@@ -72,7 +72,7 @@ func (p *planner) takeUpPool(ctx context.Context, parent *projection, pool agent
 
 // decideOn is for a pool without a mark. CAPZ and earlier releases made such pools, and only the management cluster
 // knows them to be its objects'. So the plan can be sure only of a pool whose objects the base shows to be new.
-func (p *planner) decideOn(a actor, namesake agentpools.Namesake) error {
+func (p *planner) decideOn(a actor, namesake agentpools.ExistingPool) error {
 	err := adoption.CheckPool(p.target, namesake)
 	isNew := p.base != nil || namesake.Object.UID != ""
 	switch {

@@ -45,9 +45,9 @@ func (s *survey) missingFields(object client.Object, body overrides.Body, valida
 			problems = append(problems, fmt.Sprintf("%s: %s: %v", s.name(object), spec.Child(body.PatchesField).Index(i), err))
 		}
 	}
-	for _, misfit := range body.Misfits(spec, version, patches, infrav1.ARMOverrides{}) {
-		if !misfit.Blank && !misfit.Doubtful {
-			problems = append(problems, fmt.Sprintf("%s: %s: %s: %s", s.name(object), misfit.Source, misfit.Within, misfit.Detail()))
+	for _, violation := range body.Violations(spec, version, patches, infrav1.ARMOverrides{}) {
+		if !violation.Blank && !violation.Uncertain {
+			problems = append(problems, fmt.Sprintf("%s: %s: %s: %s", s.name(object), violation.Source, violation.Within, violation.Detail()))
 		}
 	}
 	return problems
