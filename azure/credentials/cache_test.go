@@ -108,7 +108,7 @@ func TestABrokenIdentityStallsWithItsCauseAndNoContent(t *testing.T) {
 	}
 	for want, breakIt := range map[string]func(*fixture){
 		"spec.clientSecret.name is empty":        func(f *fixture) { f.identity.Spec.ClientSecret.Name = "" },
-		"Secret other/signInData does not exist":      func(f *fixture) { f.identity.Spec.ClientSecret.Namespace = "other" },
+		"Secret other/proof does not exist":      func(f *fixture) { f.identity.Spec.ClientSecret.Namespace = "other" },
 		"has nothing under the key clientSecret": func(f *fixture) { f.secret.Data["clientSecret"] = []byte("\n") },
 		"spec.clientID is empty":                 func(f *fixture) { f.identity.Spec.ClientID = "" },
 		`spec.tenantID "../x" is not a tenant`:   func(f *fixture) { f.identity.Spec.TenantID = "../x" },
@@ -116,7 +116,7 @@ func TestABrokenIdentityStallsWithItsCauseAndNoContent(t *testing.T) {
 		"not a valid label selector": func(f *fixture) {
 			f.identity.Spec.AllowedNamespaces.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{"a b": "c"}}
 		},
-		"key certificate of Secret team/signInData holds no certificate": func(f *fixture) { certificate(f, []byte(marker)) },
+		"key certificate of Secret team/proof holds no certificate": func(f *fixture) { certificate(f, []byte(marker)) },
 		"not an RSA key that matches":                               func(f *fixture) { certificate(f, keyPair{firstPair().certificate, secondPair().key}.pem()) },
 		"is wrong or missing": func(f *fixture) {
 			certificate(f, must(pkcs12.Modern.Encode(firstPair().key, firstPair().certificate, nil, "right")))
@@ -166,7 +166,7 @@ func (r failingReader) Get(ctx context.Context, key client.ObjectKey, object cli
 }
 
 func TestAFailedReadIsNoStall(t *testing.T) {
-	for _, name := range []string{"id", "signInData", "team"} {
+	for _, name := range []string{"id", "proof", "team"} {
 		f := newFixture(t)
 		f.identity.Spec.AllowedNamespaces.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{"tier": "gold"}}
 		f.cache = credentials.NewCache(failingReader{f.client, name}, f.options)

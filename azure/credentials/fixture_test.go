@@ -74,10 +74,10 @@ func newFixture(t *testing.T) *fixture {
 		ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "id"},
 		Spec: infrav1.AzureClusterIdentitySpec{
 			Type: infrav1.ServicePrincipal, TenantID: tenantID, ClientID: clientID,
-			ClientSecret: corev1.SecretReference{Name: "signInData"}, AllowedNamespaces: &infrav1.AllowedNamespaces{},
+			ClientSecret: corev1.SecretReference{Name: "proof"}, AllowedNamespaces: &infrav1.AllowedNamespaces{},
 		},
 	}
-	f.secret = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "signInData"}, Data: map[string][]byte{"clientSecret": []byte(marker)}}
+	f.secret = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "proof"}, Data: map[string][]byte{"clientSecret": []byte(marker)}}
 	f.cp = &infrav1.AzureManagedControlPlane{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "aks"}}
 	f.cp.Spec.IdentityRef = &corev1.ObjectReference{Name: "id"}
 	f.cp.Spec.ResourceGroupName, f.cp.Spec.Location = "own", "westeurope"
