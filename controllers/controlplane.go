@@ -194,9 +194,9 @@ func (p *controlPlanePass) convergeAttachments(ctx context.Context) error {
 		return nil
 	}
 	return errors.Join(
-		p.report(infrav1.PrivateEndpointsReadyCondition, p.unlessStopped(ctx, privateendpoints.Reconcile)),
-		p.report(infrav1.FleetReadyCondition, p.unlessStopped(ctx, fleetmembers.Reconcile)),
-		p.report(infrav1.AKSExtensionsReadyCondition, p.unlessStopped(ctx, extensions.Reconcile)),
-		p.unlessStopped(ctx, maintenancewindows.Reconcile),
+		p.report(infrav1.PrivateEndpointsReadyCondition, p.unlessStopped(ctx, errorOnly(privateendpoints.Reconcile))),
+		p.report(infrav1.FleetReadyCondition, p.unlessStopped(ctx, errorOnly(fleetmembers.Reconcile))),
+		p.report(infrav1.AKSExtensionsReadyCondition, p.unlessStopped(ctx, errorOnly(extensions.Reconcile))),
+		p.unlessStopped(ctx, errorOnly(maintenancewindows.Reconcile)),
 	)
 }

@@ -22,8 +22,8 @@ func (p *controlPlanePass) convergeNetwork(ctx context.Context) error {
 		condition string
 		run       func() error
 	}{
-		{infrav1.ResourceGroupReadyCondition, func() error { return groups.Reconcile(ctx, p.arm, p.target) }},
-		{infrav1.VNetReadyCondition, func() error { return virtualnetworks.Reconcile(ctx, network, p.target) }},
+		{infrav1.ResourceGroupReadyCondition, func() error { return errorOnly(groups.Reconcile)(ctx, p.arm, p.target) }},
+		{infrav1.VNetReadyCondition, func() error { return errorOnly(virtualnetworks.Reconcile)(ctx, network, p.target) }},
 		{infrav1.SubnetsReadyCondition, func() error { return p.convergeSubnets(ctx, network) }},
 	}
 	var errs []error
@@ -39,7 +39,7 @@ func (p *controlPlanePass) convergeNetwork(ctx context.Context) error {
 }
 
 func (p *controlPlanePass) convergeSubnets(ctx context.Context, network async.Client) error {
-	own := subnets.Reconcile(ctx, network, p.target)
+	_, own := subnets.Reconcile(ctx, network, p.target)
 	// A network takes one write at a time.
 	if !usable(own) {
 		return own
@@ -56,7 +56,8 @@ func (p *controlPlanePass) convergeSubnets(ctx context.Context, network async.Cl
 		}
 	}
 	errs := []error{own}
-	for _, cause := range azure.Leaves(subnets.ReconcileForPods(ctx, network, p.target, names)) {
+	_, err = subnets.ReconcileForPods(ctx, network, p.target, names)
+	for _, cause := range azure.Leaves(err) {
 		if _, stalled := errors.AsType[*azure.StalledError](cause); stalled {
 			cause = poolStallError{cause}
 		}
@@ -106,4 +107,12 @@ func (p *controlPlanePass) networkClient() async.Client {
 	network := p.arm
 	network.PlanOnly = p.lineage().hold(p.clock.Now()) != nil || services.NetworkPolicy(p.controlPlane).Observes()
 	return network
+}
+
+// errorOnly adapts a service's Reconcile for a caller that needs only its error.
+func errorOnly[R any](reconcile func(context.Context, async.Client, services.Cluster) (R, error)) service {
+	return func(ctx context.Context, c async.Client, cluster services.Cluster) error {
+		_, err := reconcile(ctx, c, cluster)
+		return err
+	}
 }

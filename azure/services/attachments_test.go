@@ -16,13 +16,6 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
 	"github.com/capaks/cluster-api-provider-aks/azure/services"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
-	"github.com/capaks/cluster-api-provider-aks/azure/services/extensions"
-	"github.com/capaks/cluster-api-provider-aks/azure/services/fleetmembers"
-	"github.com/capaks/cluster-api-provider-aks/azure/services/groups"
-	"github.com/capaks/cluster-api-provider-aks/azure/services/maintenancewindows"
-	"github.com/capaks/cluster-api-provider-aks/azure/services/privateendpoints"
-	"github.com/capaks/cluster-api-provider-aks/azure/services/subnets"
-	"github.com/capaks/cluster-api-provider-aks/azure/services/virtualnetworks"
 	"github.com/capaks/cluster-api-provider-aks/test/armschema"
 	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
 )
@@ -41,10 +34,10 @@ func newAttached(t *testing.T) attached {
 	t.Helper()
 	r := newRig(t)
 	a := attached{r, r.everything().cluster}
-	a.Expect(a.settle(groups.Reconcile)).NotTo(BeEmpty())
+	a.Expect(a.settle(reconcileGroups)).NotTo(BeEmpty())
 	a.Expect(a.azure.Plant(a.cluster.ID().String(), drift.Document{"location": "westeurope"})).To(Succeed())
 	for _, reconcile := range []service{
-		virtualnetworks.Reconcile, subnets.Reconcile, privateendpoints.Reconcile, fleetmembers.Reconcile, extensions.Reconcile, maintenancewindows.Reconcile,
+		reconcileNetwork, reconcileSubnet, reconcileEndpoints, reconcileFleetMember, reconcileExtensions, reconcileWindows,
 	} {
 		a.Expect(a.settle(reconcile)).NotTo(BeEmpty())
 	}
@@ -134,13 +127,13 @@ func TestAStaticAddressNamesAMemberOfItsTarget(t *testing.T) {
 		a.declareEndpoint(`name: vault, privateIPAddresses: [` + c.addresses + `],
 			privateLinkServiceConnections: [{privateLinkServiceID: ` + elsewhere + c.target + `, groupIDs: [` + c.groups + `]}]`)
 		if c.refusal != "" {
-			writes, err := a.settle(privateendpoints.Reconcile)
+			writes, err := a.settle(reconcileEndpoints)
 			a.Expect(err).To(MatchError(ContainSubstring(c.refusal)))
 			a.Expect(writes).To(BeEmpty())
 			continue
 		}
 		var members []string
-		configurations, _ := drift.Get(a.settleWithOneWrite(http.MethodPut, privateendpoints.Reconcile), "properties", "ipConfigurations").([]any)
+		configurations, _ := drift.Get(a.settleWithOneWrite(http.MethodPut, reconcileEndpoints), "properties", "ipConfigurations").([]any)
 		for _, configuration := range configurations {
 			details, _ := configuration.(drift.Document)["properties"].(drift.Document)
 			members = append(members, drift.Text(details, "groupId")+"/"+drift.Text(details, "memberName"))
@@ -168,23 +161,23 @@ func TestAnApprovedConnectionStaysApproved(t *testing.T) {
 	for _, name := range []string{"link", ""} {
 		endpoint.PrivateLinkServiceConnections[0].Name = name
 		a.cluster.ControlPlane.Spec.AdditionalTags["round"] = "of " + name
-		sent := details(a.settleWithOneWrite(http.MethodPut, privateendpoints.Reconcile))
+		sent := details(a.settleWithOneWrite(http.MethodPut, reconcileEndpoints))
 		a.Expect(sent).To(And(Not(HaveKey("privateLinkServiceConnectionState")), HaveKeyWithValue("requestMessage", "Please approve")))
 		a.Expect(status()).To(Equal("Approved"))
 	}
 
 	t.Log("A new name is held back, and a tag beside it is not")
 	endpoint.PrivateLinkServiceConnections[0].Name, a.cluster.ControlPlane.Spec.AdditionalTags["round"] = "renamed", "last"
-	_, err := a.settle(privateendpoints.Reconcile)
+	_, err := a.settle(reconcileEndpoints)
 	a.Expect(err).To(MatchError(ContainSubstring(`Set that name back to "link"`)))
 	a.Expect(a.inAzure(id, "tags", "round")).To(Equal("last"))
 	a.Expect(status()).To(Equal("Approved"))
 
 	t.Log("So is a request to approve what needed no approval")
 	endpoint.ManualApproval = nil
-	a.settleWithOneWrite(http.MethodPut, privateendpoints.Reconcile)
+	a.settleWithOneWrite(http.MethodPut, reconcileEndpoints)
 	endpoint.ManualApproval = new(true)
-	writes, err := a.settle(privateendpoints.Reconcile)
+	writes, err := a.settle(reconcileEndpoints)
 	a.Expect(err).To(MatchError(ContainSubstring("Remove its manualApproval")))
 	a.Expect(writes).To(BeEmpty())
 }
@@ -197,7 +190,7 @@ func TestTheLocationsThatAzureChoosesForAServiceEndpointStand(t *testing.T) {
 	a.parse(`serviceEndpoints: [{service: Microsoft.Storage, locations: ["*"]}, {service: Microsoft.KeyVault, locations: [westeurope]},
 		{service: Microsoft.ContainerRegistry, locations: [westeurope]}, {service: Microsoft.Sql, locations: ["*"]}]`, subnet)
 
-	a.settleWithOneWrite(http.MethodPut, subnets.Reconcile)
+	a.settleWithOneWrite(http.MethodPut, reconcileSubnet)
 
 	a.Expect(a.inAzure(id, "properties", "serviceEndpoints")).To(ContainElements(
 		And(HaveKeyWithValue("service", "Microsoft.KeyVault"), HaveKeyWithValue("locations", ConsistOf("*"))),
@@ -209,7 +202,7 @@ func TestAWindowFromLastYearIsMadeRepairedAndEditedInItsRhythm(t *testing.T) {
 	a := newAttached(t)
 	spec := &a.cluster.ControlPlane.Spec
 	spec.MaintenanceWindows = nil
-	a.Expect(a.settle(maintenancewindows.Reconcile)).To(HaveExactElements(HaveField("Method", http.MethodDelete)))
+	a.Expect(a.settle(reconcileWindows)).To(HaveExactElements(HaveField("Method", http.MethodDelete)))
 	start := a.clock.Now().UTC().Truncate(24*time.Hour).AddDate(0, 0, -400)
 	a.parse(`maintenanceWindows: [{name: aksManagedAutoUpgradeSchedule, startTime: "02:00", durationHours: 4, startDate: "`+start.Format(time.DateOnly)+`",
 		schedule: {weekly: {intervalWeeks: 3, dayOfWeek: `+start.Weekday().String()+`}}}]`, spec)
@@ -220,13 +213,13 @@ func TestAWindowFromLastYearIsMadeRepairedAndEditedInItsRhythm(t *testing.T) {
 	}
 	expectOneWriteInRhythm := func() {
 		t.Helper()
-		a.settleWithOneWrite(http.MethodPut, maintenancewindows.Reconcile)
+		a.settleWithOneWrite(http.MethodPut, reconcileWindows)
 		day, err := time.Parse(time.DateOnly, shown())
 		a.Expect(err).NotTo(HaveOccurred())
 		a.Expect(day.Sub(start) % (21 * 24 * time.Hour)).To(BeZero())
 		a.Expect(day).To(BeTemporally("~", a.clock.Now(), 21*24*time.Hour))
 		a.clock.Step(100 * 24 * time.Hour)
-		a.Expect(a.settle(maintenancewindows.Reconcile)).To(BeEmpty())
+		a.Expect(a.settle(reconcileWindows)).To(BeEmpty())
 	}
 
 	expectOneWriteInRhythm()
@@ -237,13 +230,13 @@ func TestAWindowFromLastYearIsMadeRepairedAndEditedInItsRhythm(t *testing.T) {
 
 	t.Log("Without a date in the spec, Azure's own gives the rhythm")
 	window.StartDate = ""
-	a.Expect(a.settle(maintenancewindows.Reconcile)).To(BeEmpty())
+	a.Expect(a.settle(reconcileWindows)).To(BeEmpty())
 	window.DurationHours++
 	expectOneWriteInRhythm()
 
 	t.Log("A new schedule counts from today")
 	window.Schedule.Weekly.IntervalWeeks = 4
-	a.settleWithOneWrite(http.MethodPut, maintenancewindows.Reconcile)
+	a.settleWithOneWrite(http.MethodPut, reconcileWindows)
 	a.Expect(shown()).To(BeElementOf(a.clock.Now().UTC().Format(time.DateOnly), a.clock.Now().UTC().Add(-time.Hour).Format(time.DateOnly)))
 }
 
@@ -251,8 +244,8 @@ func TestATagChangesNothingElseOfAGroupOrANetwork(t *testing.T) {
 	t.Parallel()
 	a := newAttached(t)
 	a.cluster.ControlPlane.Spec.AdditionalTags["new"] = "tag"
-	a.Expect(a.settleWithOneWrite(http.MethodPatch, virtualnetworks.Reconcile)).To(And(HaveLen(1), HaveKey("tags")))
-	a.Expect(a.settle(groups.Reconcile)).To(And(HaveLen(2), HaveEach(HaveField("Method", http.MethodPatch))))
+	a.Expect(a.settleWithOneWrite(http.MethodPatch, reconcileNetwork)).To(And(HaveLen(1), HaveKey("tags")))
+	a.Expect(a.settle(reconcileGroups)).To(And(HaveLen(2), HaveEach(HaveField("Method", http.MethodPatch))))
 	a.Expect(a.inAzure(a.cluster.GroupID().String(), "tags", "new")).To(Equal("tag"))
 }
 
@@ -276,32 +269,32 @@ func TestAnUpdateKeepsWhatOthersSetAndRepeatsNothingReadOnly(t *testing.T) {
 		reconcile                          service
 	}{{
 		azuresim.TypeSubnet, services.NetworkAPIVersion, a.cluster.SubnetID("").String(), subnet, subnetKeeps,
-		func() { spec.VirtualNetwork.Subnet.ServiceEndpoints[0].Service = "Microsoft.Web" }, subnets.Reconcile,
+		func() { spec.VirtualNetwork.Subnet.ServiceEndpoints[0].Service = "Microsoft.Web" }, reconcileSubnet,
 	}, {
 		azuresim.TypeVirtualNetwork, services.NetworkAPIVersion, a.cluster.VNetID().String(),
 		`flowLogs: [{id: f}], bgpCommunities: {virtualNetworkCommunity: v, regionalCommunity: r}, addressSpace: {addressPrefixes: [10.8.0.0/15]},
 		virtualNetworkPeerings: [{name: hub, etag: e, properties: {resourceGuid: g, provisioningState: Succeeded, remoteVirtualNetworkEncryption: {enabled: false},
 			remoteBgpCommunities: {virtualNetworkCommunity: v, regionalCommunity: r}, remoteVirtualNetwork: {id: ` + elsewhere + `Microsoft.Network/virtualNetworks/hub}}}]`,
 		`virtualNetworkPeerings: [{name: hub, properties: {remoteVirtualNetwork: {id: ` + elsewhere + `Microsoft.Network/virtualNetworks/hub}}}], subnets: [{name: subnet, properties: {` + subnetKeeps + `}}]`,
-		func() {}, virtualnetworks.Reconcile,
+		func() {}, reconcileNetwork,
 	}, {
 		azuresim.TypePrivateEndpoint, services.NetworkAPIVersion, a.endpointID("vault"),
 		`ipConfigurations: [{name: own, etag: e, type: t, properties: {privateIPAddress: 10.8.0.9, groupId: vault, memberName: default}}]`,
 		`ipConfigurations: [{name: own, properties: {groupId: vault, memberName: default}}]`,
-		func() { spec.AdditionalTags["new"] = "tag" }, privateendpoints.Reconcile,
+		func() { spec.AdditionalTags["new"] = "tag" }, reconcileEndpoints,
 	}, {
 		azuresim.TypeExtension, "2023-05-01", cluster + "/providers/Microsoft.KubernetesConfiguration/extensions/" + extension.Name,
 		`packageUri: p, errorInfo: {code: c}, customLocationSettings: {a: b}, configurationSettings: {theirs: kept}, configurationProtectedSettings: {password: ""}`,
 		`configurationSettings: {theirs: kept}`,
-		func() { extension.ConfigurationSettings = map[string]string{"new": "setting"} }, extensions.Reconcile,
+		func() { extension.ConfigurationSettings = map[string]string{"new": "setting"} }, reconcileExtensions,
 	}, {
 		azuresim.TypeFleetMember, "2025-03-01", groupsPath + "fleet-group/providers/Microsoft.ContainerService/fleets/fleet/members/member",
 		`status: {lastOperationId: o}`, `clusterResourceId: ` + cluster,
-		func() { spec.FleetsMember.Group = "new" }, fleetmembers.Reconcile,
+		func() { spec.FleetsMember.Group = "new" }, reconcileFleetMember,
 	}, {
 		azuresim.TypeMaintenance, armschema.ModelsAPIVersion, cluster + "/maintenanceConfigurations/" + window.Name,
 		``, `maintenanceWindow: {startDate: "2123-01-01"}`,
-		func() { window.DurationHours++ }, maintenancewindows.Reconcile,
+		func() { window.DurationHours++ }, reconcileWindows,
 	}} {
 		a.editInAzure(c.id, `properties: {`+c.planted+`}`)
 		c.change()

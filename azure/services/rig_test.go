@@ -156,8 +156,8 @@ func (r *rig) converge(m manifests, enough func() bool) error {
 		return err
 	}
 	for _, reconcile := range []func(context.Context, async.Client, services.Cluster) error{
-		groups.Reconcile, virtualnetworks.Reconcile, subnets.Reconcile, cluster, pool, privateendpoints.Reconcile, fleetmembers.Reconcile, extensions.Reconcile,
-		maintenancewindows.Reconcile, power,
+		reconcileGroups, reconcileNetwork, reconcileSubnet, cluster, pool, reconcileEndpoints, reconcileFleetMember, reconcileExtensions,
+		reconcileWindows, power,
 	} {
 		err := reconcile(r.t.Context(), r.client, m.cluster)
 		if enough != nil && enough() {
@@ -216,3 +216,22 @@ func (memory) Wrote(context.Context, async.Write) {}
 func (memory) LeftStanding(azure.ID, string)      {}
 func (memory) Operation(azure.ID) string          { return "" }
 func (memory) Settled(azure.ID)                   {}
+
+// errorOnly adapts a service's Reconcile for a caller that needs only its error.
+func errorOnly[R any](reconcile func(context.Context, async.Client, services.Cluster) (R, error)) service {
+	return func(ctx context.Context, c async.Client, cluster services.Cluster) error {
+		_, err := reconcile(ctx, c, cluster)
+		return err
+	}
+}
+
+// These are the services around a cluster, for the tests that judge them by their requests and errors.
+var (
+	reconcileGroups      = errorOnly(groups.Reconcile)
+	reconcileNetwork     = errorOnly(virtualnetworks.Reconcile)
+	reconcileSubnet      = errorOnly(subnets.Reconcile)
+	reconcileEndpoints   = errorOnly(privateendpoints.Reconcile)
+	reconcileFleetMember = errorOnly(fleetmembers.Reconcile)
+	reconcileExtensions  = errorOnly(extensions.Reconcile)
+	reconcileWindows     = errorOnly(maintenancewindows.Reconcile)
+)

@@ -60,9 +60,10 @@ func managedKindOf(id string) *managedKind {
 // hasOverrides reports whether the kind's spec has armProperties and armAPIVersion.
 func (k *managedKind) hasOverrides() bool { return k.armType == clusterType || k.armType == poolType }
 
-func ofControlPlane(reconcile func(context.Context, async.Client, services.Cluster) error) func(context.Context, async.Client, applied) error {
+func ofControlPlane[R any](reconcile func(context.Context, async.Client, services.Cluster) (R, error)) func(context.Context, async.Client, applied) error {
 	return func(ctx context.Context, c async.Client, objects applied) error {
-		return reconcile(ctx, c, objects.cluster)
+		_, err := reconcile(ctx, c, objects.cluster)
+		return err
 	}
 }
 

@@ -136,6 +136,8 @@ type Spec[T any] struct {
 
 // Result is a resource as Azure has it. Its Resource and Document are shared, and must not be changed.
 type Result[T any] struct {
+	// ID names the resource. It is set even if Azure has no such resource, or if it could not be read.
+	ID azure.ID
 	// Resource is nil if Azure has none, or if it could not be read.
 	Resource *T
 	// Document is the same as JSON, with the properties that are newer than the model.

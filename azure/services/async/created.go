@@ -62,7 +62,7 @@ func observeOwn[T any](ctx context.Context, c Client, spec Spec[T], freshness az
 		return observeOwn(ctx, c, spec, azure.Fresh) // Its parent may be slower to show it.
 	case seen.Resource != nil && record.unanswered() && record.Intent == record.digest(spec.Desired) && isAnothers(spec, seen):
 		if err := c.setCreated(ctx, spec.ID, false); err != nil {
-			return Result[T]{}, err
+			return Result[T]{ID: spec.ID}, err
 		}
 		return observe(ctx, c, spec, freshness)
 	}

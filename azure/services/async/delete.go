@@ -45,9 +45,9 @@ func DeleteResource[T any](ctx context.Context, c Client, spec Spec[T], paramete
 		if err := c.ReleaseAbsent(ctx, spec.ID); err != nil {
 			return seen, c.Backoff.note(spec.ID, attempt, err)
 		}
-		return Result[T]{Absent: true}, nil
+		return Result[T]{ID: spec.ID, Absent: true}, nil
 	case err == nil && response.Status != http.StatusAccepted:
-		return Result[T]{Absent: true}, c.release(ctx, spec.ID)
+		return Result[T]{ID: spec.ID, Absent: true}, c.release(ctx, spec.ID)
 	case err != nil:
 		return seen, c.Backoff.note(spec.ID, attempt, err)
 	}

@@ -27,8 +27,9 @@ func observe[T any](ctx context.Context, c Client, spec Spec[T], freshness azure
 		seen, err = read(ctx, c, spec, azure.Recent)
 	}
 	if azure.IsAbsent(err) {
-		return Result[T]{Absent: true}, nil
+		return Result[T]{ID: spec.ID, Absent: true}, nil
 	}
+	seen.ID = spec.ID
 	if err != nil || seen.Absent {
 		return seen, err
 	}
@@ -37,7 +38,7 @@ func observe[T any](ctx context.Context, c Client, spec Spec[T], freshness azure
 	if spec.Owns != nil {
 		record, _ := c.Journal.Record(spec.ID)
 		if seen.Ours, err = spec.Owns(seen.Resource, record); err != nil {
-			return Result[T]{}, err
+			return Result[T]{ID: spec.ID}, err
 		}
 	}
 	return seen, nil

@@ -51,7 +51,7 @@ func put[T any](ctx context.Context, c Client, spec Spec[T], seen Result[T], w *
 		return seen, err
 	}
 	if unreadable == nil && written.State.Running() {
-		written.Ours = true
+		written.ID, written.Ours = spec.ID, true
 		return written, errors.Join(busy(spec.ID, written.State, w.record), w.unsent)
 	}
 	// The write has ended already, or its answer says nothing: a read shows what came of it.

@@ -46,14 +46,17 @@ var Rules = drift.Rules{
 	"properties.configurationProtectedSettings": {Secret: true, Omit: true},
 }
 
-type extension struct {
+// Extension is the part of Azure's cluster extension that the provider reads.
+type Extension struct {
 	Properties struct {
 		ExtensionType string `json:"extensionType"`
 	} `json:"properties"`
 }
 
 // Reconcile makes the declared extensions exist, and deletes those that were dropped from the spec.
-func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) error {
+// It returns the declared ones as Azure has them, in the order of the spec.
+func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) ([]async.Result[Extension], error) {
+	var results []async.Result[Extension]
 	var errs []error
 	var ids []azure.ID
 	for _, declared := range cluster.ControlPlane.Spec.Extensions {
@@ -67,22 +70,23 @@ func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) er
 				"promotionCode": declared.Plan.PromotionCode, "version": declared.Plan.Version,
 			})}
 		}
-		_, err := async.CreateResource(ctx, c, s)
+		result, err := async.CreateResource(ctx, c, s)
+		results = append(results, result)
 		errs = append(errs, err)
 	}
 	for _, id := range c.Dropped(ids, func(id azure.ID) bool { return extensionID(cluster, id.Name()).Key() == id.Key() }) {
 		s := spec(id)
 		// A refused create leaves a record too, and someone else may have taken the name since.
-		s.Owns = func(_ *extension, record async.Record) (bool, error) { return record.Managed(), nil }
+		s.Owns = func(_ *Extension, record async.Record) (bool, error) { return record.Managed(), nil }
 		_, err := async.DeleteResource(ctx, c, s, nil)
 		errs = append(errs, err)
 	}
-	return errors.Join(errs...)
+	return results, errors.Join(errs...)
 }
 
 // adopts refuses an extension that only shares its name with the declared one. Once on record, it would be deleted when that name is corrected.
-func adopts(id azure.ID, declaredType string) func(*extension, async.Record) (bool, error) {
-	return func(existing *extension, record async.Record) (bool, error) {
+func adopts(id azure.ID, declaredType string) func(*Extension, async.Record) (bool, error) {
+	return func(existing *Extension, record async.Record) (bool, error) {
 		if other := existing.Properties.ExtensionType; !record.Managed() && !strings.EqualFold(other, declaredType) {
 			return false, azure.Stalled(infrav1.ClaimedByAnotherReason,
 				"%s exists already, with the type %s. Use another name in spec.extensions, or remove the entry and add it again with that type", id.Short(), other)
@@ -95,8 +99,8 @@ func extensionID(cluster services.Cluster, name string) azure.ID {
 	return cluster.ID().Provider("Microsoft.KubernetesConfiguration").Child("extensions", name)
 }
 
-func spec(id azure.ID) async.Spec[extension] {
-	return async.Spec[extension]{ID: id, APIVersion: apiVersion, Rules: Rules}
+func spec(id azure.ID) async.Spec[Extension] {
+	return async.Spec[Extension]{ID: id, APIVersion: apiVersion, Rules: Rules}
 }
 
 func desired(declared infrav1.AKSExtension) drift.Document {

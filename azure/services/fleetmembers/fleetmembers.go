@@ -27,7 +27,8 @@ var Rules = drift.Rules{
 	"properties.labels":            {Entries: true, ExactKeys: true},
 }
 
-type member struct {
+// FleetMember is the part of Azure's fleet member that the provider reads.
+type FleetMember struct {
 	Properties struct {
 		ClusterResourceID string `json:"clusterResourceId"`
 		Group             string `json:"group"`
@@ -35,30 +36,31 @@ type member struct {
 }
 
 // Reconcile leaves the fleet that is no longer declared, and then joins the one that is: a cluster can be in only one.
-func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) error {
+// It returns the member as Azure has it, or an empty result if none is declared.
+func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) (async.Result[FleetMember], error) {
 	declared := cluster.ControlPlane.Spec.FleetsMember
 	if declared == nil {
-		return Delete(ctx, c, cluster)
+		return async.Result[FleetMember]{}, Delete(ctx, c, cluster)
 	}
 	id := azure.GroupID(cluster.Subscription(), declared.ManagerResourceGroup).Provider("Microsoft.ContainerService").
 		Child("fleets", declared.ManagerName).Child("members", cmp.Or(declared.Name, cluster.Cluster.Name))
 	if err := leave(ctx, c, cluster, []azure.ID{id}); err != nil {
-		return err
+		return async.Result[FleetMember]{ID: id}, err
 	}
 	properties := drift.Document{"clusterResourceId": cluster.ID().String()}
 	if declared.Group != "" {
 		properties["group"] = declared.Group
 	}
-	_, err := async.CreateResource(ctx, c, async.Spec[member]{
+	return async.CreateResource(ctx, c, async.Spec[FleetMember]{
 		ID: id, APIVersion: apiVersion, Rules: Rules, Desired: drift.Document{"properties": properties},
-		Owns: func(existing *member, record async.Record) (bool, error) {
+		Owns: func(existing *FleetMember, record async.Record) (bool, error) {
 			if other := existing.Properties.ClusterResourceID; !cluster.ID().Is(other) {
 				return false, azure.Stalled(infrav1.ClaimedByAnotherReason,
 					"The fleet's %s is the cluster %s. Remove that member in Azure, or remove spec.fleetsMember and add it again with another name", id.Short(), other)
 			}
 			return record.Created, nil
 		},
-		Verify: func(existing async.Result[member]) error {
+		Verify: func(existing async.Result[FleetMember]) error {
 			// The default group serves only to create a member.
 			chosen := declared.Group != "" && declared.Group != defaultGroup
 			if group := existing.Resource.Properties.Group; !existing.Ours && chosen && !strings.EqualFold(group, declared.Group) {
@@ -69,7 +71,6 @@ func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) er
 			return nil
 		},
 	})
-	return err
 }
 
 // Delete removes the membership if we made it.
@@ -80,10 +81,10 @@ func Delete(ctx context.Context, c async.Client, cluster services.Cluster) error
 func leave(ctx context.Context, c async.Client, cluster services.Cluster, declared []azure.ID) error {
 	var errs []error
 	for _, id := range c.Dropped(declared, func(id azure.ID) bool { return id.IsA("members") }) {
-		_, err := async.DeleteResource(ctx, c, async.Spec[member]{
+		_, err := async.DeleteResource(ctx, c, async.Spec[FleetMember]{
 			ID: id, APIVersion: apiVersion,
 			// A member has no tags, and the record alone is something that a user can write.
-			Owns: func(existing *member, record async.Record) (bool, error) {
+			Owns: func(existing *FleetMember, record async.Record) (bool, error) {
 				return record.Created && cluster.ID().Is(existing.Properties.ClusterResourceID), nil
 			},
 		}, nil)

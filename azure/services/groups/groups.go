@@ -22,18 +22,22 @@ var Rules = drift.Rules{
 	"tags.Name": {Caseless: true},
 }
 
-type group struct {
+// ResourceGroup is the part of Azure's resource group that the provider reads.
+type ResourceGroup struct {
 	Tags services.Tags `json:"tags"`
 }
 
 // Reconcile creates the groups that are missing and keeps the tags of those that are ours. Others are only read.
-func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) error {
+// It returns each group as Azure has it, the cluster's own first.
+func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) ([]async.Result[ResourceGroup], error) {
+	var results []async.Result[ResourceGroup]
 	var errs []error
 	for _, id := range cluster.GroupIDs() {
-		_, err := async.CreateResource(ctx, c, spec(cluster, id))
+		result, err := async.CreateResource(ctx, c, spec(cluster, id))
+		results = append(results, result)
 		errs = append(errs, err)
 	}
-	return errors.Join(errs...)
+	return results, errors.Join(errs...)
 }
 
 // Delete deletes the groups that are ours and hold nothing. gone lists what is known to have been deleted,
@@ -42,7 +46,7 @@ func Delete(ctx context.Context, c async.Client, cluster services.Cluster, neigh
 	var errs []error
 	for _, id := range cluster.GroupIDs() {
 		s := spec(cluster, id)
-		s.InUse = func(ctx context.Context, _ *group) (string, error) {
+		s.InUse = func(ctx context.Context, _ *ResourceGroup) (string, error) {
 			if why, err := neighbours.Needing(id); why != "" || err != nil {
 				return why, err
 			}
@@ -54,12 +58,12 @@ func Delete(ctx context.Context, c async.Client, cluster services.Cluster, neigh
 	return errors.Join(errs...)
 }
 
-func spec(cluster services.Cluster, id azure.ID) async.Spec[group] {
-	return async.Spec[group]{
+func spec(cluster services.Cluster, id azure.ID) async.Spec[ResourceGroup] {
+	return async.Spec[ResourceGroup]{
 		ID: id, APIVersion: apiVersion, Rules: Rules, PatchTags: true,
 		Desired: drift.Document{"tags": drift.Object(cluster.Tags(id.Name()))},
 		Initial: drift.Document{"location": cluster.Location()},
-		Owns: func(existing *group, record async.Record) (bool, error) {
+		Owns: func(existing *ResourceGroup, record async.Record) (bool, error) {
 			return cluster.Owns(existing.Tags) || record.Created && services.Tag(existing.Tags, services.ClaimTag) == "", nil
 		},
 	}

@@ -23,38 +23,42 @@ var Rules = drift.Rules{
 	"properties.notAllowedTime": {Omit: true},
 }
 
-// configuration is the part of Azure's model that is read. The API spells a window as ARM does.
-type configuration struct {
+// MaintenanceConfiguration is the part of Azure's model that is read. The API spells a window as ARM does.
+type MaintenanceConfiguration struct {
 	Properties struct {
 		Window infrav1.MaintenanceWindow `json:"maintenanceWindow"`
 	} `json:"properties"`
 }
 
 // Reconcile makes the declared windows exist, and deletes those that were dropped from the spec. It reads no other.
-func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) error {
+// It returns the declared ones as Azure has them, in the order of the spec.
+func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) ([]async.Result[MaintenanceConfiguration], error) {
+	var results []async.Result[MaintenanceConfiguration]
 	var errs []error
 	var ids []azure.ID
 	for _, declared := range cluster.ControlPlane.Spec.MaintenanceWindows {
 		s := spec(cluster, declared.Name)
 		ids = append(ids, s.ID)
-		errs = append(errs, reconcile(ctx, c, s, declared))
+		result, err := reconcile(ctx, c, s, declared)
+		results = append(results, result)
+		errs = append(errs, err)
 	}
 	for _, id := range c.Dropped(ids, func(id azure.ID) bool { return spec(cluster, id.Name()).ID.Is(id.String()) }) {
 		s := spec(cluster, id.Name())
-		s.Owns = func(_ *configuration, record async.Record) (bool, error) { return record.Managed(), nil }
+		s.Owns = func(_ *MaintenanceConfiguration, record async.Record) (bool, error) { return record.Managed(), nil }
 		_, err := async.DeleteResource(ctx, c, s, nil)
 		errs = append(errs, err)
 	}
-	return errors.Join(errs...)
+	return results, errors.Join(errs...)
 }
 
-func reconcile(ctx context.Context, c async.Client, s async.Spec[configuration], declared infrav1.MaintenanceWindow) error {
+func reconcile(ctx context.Context, c async.Client, s async.Spec[MaintenanceConfiguration], declared infrav1.MaintenanceWindow) (async.Result[MaintenanceConfiguration], error) {
 	existing, err := async.Get(ctx, c, s)
 	if err != nil {
-		return err
+		return existing, err
 	}
 	if s.Desired, err = desired(declared); err != nil {
-		return err
+		return existing, err
 	}
 	days := newCalendar(declared, c.ARM.Now())
 	var shown string
@@ -64,7 +68,7 @@ func reconcile(ctx context.Context, c async.Client, s async.Spec[configuration],
 	if days.settles(declared.StartDate, shown) {
 		s.Rules = Rules.With(drift.Rules{"properties.maintenanceWindow.startDate": {When: func(drift.Document) bool { return false }}})
 	}
-	s.Prepare = func(_ context.Context, seen async.Result[configuration], body drift.Document, _ azure.Freshness) error {
+	s.Prepare = func(_ context.Context, seen async.Result[MaintenanceConfiguration], body drift.Document, _ azure.Freshness) error {
 		path := []string{"properties", "maintenanceWindow", "startDate"}
 		// The date that Azure has was chosen for the old schedule, and could keep a new one shut for months.
 		if seen.Resource != nil && !reflect.DeepEqual(seen.Resource.Properties.Window.Schedule, declared.Schedule) {
@@ -77,12 +81,11 @@ func reconcile(ctx context.Context, c async.Client, s async.Spec[configuration],
 		}
 		return nil
 	}
-	_, err = async.CreateResource(ctx, c, s)
-	return err
+	return async.CreateResource(ctx, c, s)
 }
 
-func spec(cluster services.Cluster, name string) async.Spec[configuration] {
-	return async.Spec[configuration]{ID: cluster.ID().Child("maintenanceConfigurations", name), APIVersion: cluster.APIVersion(), Rules: Rules}
+func spec(cluster services.Cluster, name string) async.Spec[MaintenanceConfiguration] {
+	return async.Spec[MaintenanceConfiguration]{ID: cluster.ID().Child("maintenanceConfigurations", name), APIVersion: cluster.APIVersion(), Rules: Rules}
 }
 
 // desired relies on the API spelling a window as ARM does.

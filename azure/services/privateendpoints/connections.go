@@ -30,7 +30,7 @@ type connection struct {
 
 // keepApproval holds back a change that would make an approved connection wait for approval again, and so cut its
 // traffic off. To Azure, a connection under another name or in the other list is a new one.
-func keepApproval(id azure.ID, declared infrav1.PrivateEndpoint, existing *endpoint, difference drift.Difference) error {
+func keepApproval(id azure.ID, declared infrav1.PrivateEndpoint, existing *PrivateEndpoint, difference drift.Difference) error {
 	if !ptr.Deref(declared.ManualApproval, false) || !difference.Is("properties", automaticConnections) && !difference.Is("properties", manualConnections) {
 		return nil
 	}

@@ -18,7 +18,7 @@ func reportDropped(ctx context.Context, c async.Client, cluster services.Cluster
 	}
 	var errs []error
 	for _, id := range c.Dropped(declared, func(id azure.ID) bool { return endpointID(cluster, id.Name()).Is(id.String()) }) {
-		s := async.Spec[endpoint]{ID: id, APIVersion: services.NetworkAPIVersion}
+		s := async.Spec[PrivateEndpoint]{ID: id, APIVersion: services.NetworkAPIVersion}
 		existing, err := async.Get(ctx, c, s)
 		switch {
 		case err != nil:

@@ -38,7 +38,8 @@ var Rules = drift.Rules{
 	"properties.*.*.properties.requestMessage": {ReadOnly: true},
 }
 
-type endpoint struct {
+// PrivateEndpoint is the part of Azure's private endpoint that the provider reads.
+type PrivateEndpoint struct {
 	Tags       services.Tags `json:"tags"`
 	Properties struct {
 		Subnet struct {
@@ -50,29 +51,34 @@ type endpoint struct {
 }
 
 // Reconcile makes the declared endpoints exist. One dropped from the spec stays until the cluster goes, as in CAPZ.
-func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) error {
+// It returns the declared ones as Azure has them, in the order of the spec.
+func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) ([]async.Result[PrivateEndpoint], error) {
+	var results []async.Result[PrivateEndpoint]
 	var errs []error
 	for _, declared := range cluster.ControlPlane.Spec.VirtualNetwork.Subnet.PrivateEndpoints {
 		id, wanted := endpointID(cluster, declared.Name), desired(cluster, declared)
-		_, err := async.CreateResource(ctx, c, async.Spec[endpoint]{
+		result, err := async.CreateResource(ctx, c, async.Spec[PrivateEndpoint]{
 			ID: id, APIVersion: services.NetworkAPIVersion, Rules: Rules, Desired: wanted,
-			Owns: func(existing *endpoint, _ async.Record) (bool, error) { return true, adopts(cluster, id, existing) },
-			Defer: func(existing *endpoint, difference drift.Difference) error {
+			Owns: func(existing *PrivateEndpoint, _ async.Record) (bool, error) {
+				return true, adopts(cluster, id, existing)
+			},
+			Defer: func(existing *PrivateEndpoint, difference drift.Difference) error {
 				return keepApproval(id, declared, existing, difference)
 			},
-			Prepare: func(ctx context.Context, existing async.Result[endpoint], body drift.Document, _ azure.Freshness) error {
+			Prepare: func(ctx context.Context, existing async.Result[PrivateEndpoint], body drift.Document, _ azure.Freshness) error {
 				nameElements(declared.Name, body, existing.Document)
 				keepMessages(body, existing.Document, wanted)
 				return nameMembers(ctx, c, id, body)
 			},
 		})
+		results = append(results, result)
 		errs = append(errs, err)
 	}
-	return errors.Join(append(errs, reportDropped(ctx, c, cluster))...)
+	return results, errors.Join(append(errs, reportDropped(ctx, c, cluster))...)
 }
 
 // adopts refuses an endpoint that only shares its name with the declared one: a network's group may hold many teams'.
-func adopts(cluster services.Cluster, id azure.ID, existing *endpoint) error {
+func adopts(cluster services.Cluster, id azure.ID, existing *PrivateEndpoint) error {
 	subnet := existing.Properties.Subnet.ID
 	if err := cluster.Adopts(id, existing.Tags); err != nil || cluster.Owns(existing.Tags) || cluster.SubnetID("").Is(subnet) {
 		return err
@@ -88,9 +94,9 @@ func Delete(ctx context.Context, c async.Client, cluster services.Cluster) (gone
 		ids = append(ids, endpointID(cluster, declared.Name))
 	}
 	for _, id := range append(ids, c.Dropped(ids, func(id azure.ID) bool { return endpointID(cluster, id.Name()).Is(id.String()) })...) {
-		result, deleteErr := async.DeleteResource(ctx, c, async.Spec[endpoint]{
+		result, deleteErr := async.DeleteResource(ctx, c, async.Spec[PrivateEndpoint]{
 			ID: id, APIVersion: services.NetworkAPIVersion,
-			Owns: func(existing *endpoint, _ async.Record) (bool, error) { return cluster.Owns(existing.Tags), nil },
+			Owns: func(existing *PrivateEndpoint, _ async.Record) (bool, error) { return cluster.Owns(existing.Tags), nil },
 		}, nil)
 		if result.Absent {
 			gone = append(gone, id)

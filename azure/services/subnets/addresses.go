@@ -18,7 +18,7 @@ const inUse = "other resources have addresses in it"
 
 // addressesIn returns why a subnet's addresses keep it standing. Azure can show an address for a while after its
 // holder has been deleted, and such a one is waited for instead.
-func addressesIn(ctx context.Context, c async.Client, cluster services.Cluster, id azure.ID, existing *subnet) (why string, err error) {
+func addressesIn(ctx context.Context, c async.Client, cluster services.Cluster, id azure.ID, existing *Subnet) (why string, err error) {
 	if len(existing.Properties.ServiceAssociationLinks) > 0 {
 		return c.StillInUse(id, inUse)
 	}

@@ -19,7 +19,7 @@ type serviceEndpoint struct {
 
 // checkEndpoints reports the declared service endpoints that someone else's subnet lacks. They are all that the spec
 // asks of one: its range serves only to create it.
-func checkEndpoints(cluster services.Cluster, existing async.Result[subnet]) error {
+func checkEndpoints(cluster services.Cluster, existing async.Result[Subnet]) error {
 	if existing.Ours {
 		return nil
 	}

@@ -16,11 +16,12 @@ import (
 
 // ReconcileForPods creates the named pod subnets that are missing from a network of ours. One that exists gets no
 // write. In someone else's network no range is ours to choose, so a missing one is reported.
-// One that is stalled holds no other back.
-func ReconcileForPods(ctx context.Context, c async.Client, cluster services.Cluster, names []string) error {
+// One that is stalled holds no other back. It returns each subnet that it got to as Azure has it, sorted by name.
+func ReconcileForPods(ctx context.Context, c async.Client, cluster services.Cluster, names []string) ([]async.Result[Subnet], error) {
 	if cluster.AKSManagesNetwork() {
-		return nil
+		return nil, nil
 	}
+	var results []async.Result[Subnet]
 	var errs []error
 	seen, planned := []azure.ID{cluster.SubnetID("")}, []netip.Prefix(nil)
 	for _, name := range slices.Sorted(slices.Values(names)) {
@@ -31,7 +32,7 @@ func ReconcileForPods(ctx context.Context, c async.Client, cluster services.Clus
 		seen = append(seen, id)
 		var chosen netip.Prefix
 		s := podSpec(ctx, c, cluster, id, azure.Lasting)
-		s.Prepare = func(ctx context.Context, existing async.Result[subnet], body drift.Document, freshness azure.Freshness) (err error) {
+		s.Prepare = func(ctx context.Context, existing async.Result[Subnet], body drift.Document, freshness azure.Freshness) (err error) {
 			if existing.Absent {
 				chosen, err = choosePodRange(ctx, c, cluster, id, freshness, planned)
 				drift.Set(body, chosen.String(), "properties", "addressPrefix")
@@ -39,7 +40,8 @@ func ReconcileForPods(ctx context.Context, c async.Client, cluster services.Clus
 			return err
 		}
 		before, _ := c.Journal.Record(id)
-		_, err := async.CreateResource(ctx, c, s)
+		result, err := async.CreateResource(ctx, c, s)
+		results = append(results, result)
 		if after, _ := c.Journal.Record(id); err == nil && virtualnetworks.ShowsMade(after) && !virtualnetworks.ShowsMade(before) {
 			err = azure.Waiting(infrav1.CreatingReason, "%s has been made, and its network is about to get the tag that says so", id.Short())
 		}
@@ -51,7 +53,7 @@ func ReconcileForPods(ctx context.Context, c async.Client, cluster services.Clus
 			break
 		}
 	}
-	return errors.Join(errs...)
+	return results, errors.Join(errs...)
 }
 
 func choosePodRange(ctx context.Context, c async.Client, cluster services.Cluster, id azure.ID, freshness azure.Freshness, planned []netip.Prefix) (netip.Prefix, error) {
@@ -80,7 +82,7 @@ func AwaitForPods(ctx context.Context, c async.Client, cluster services.Cluster,
 	if name == "" || cluster.AKSManagesNetwork() {
 		return nil
 	}
-	s := async.Spec[subnet]{ID: cluster.SubnetID(name), APIVersion: services.NetworkAPIVersion, Freshness: azure.Recent}
+	s := async.Spec[Subnet]{ID: cluster.SubnetID(name), APIVersion: services.NetworkAPIVersion, Freshness: azure.Recent}
 	// If the subnet cannot be read, Azure is left to judge the pool.
 	existing, _ := async.Get(ctx, c, s)
 	if !existing.Absent && !existing.State.Running() {
@@ -105,7 +107,7 @@ func deleteForPods(ctx context.Context, c async.Client, cluster services.Cluster
 	var errs []error
 	for _, id := range virtualnetworks.PodSubnets(c, cluster, network.Resource) {
 		s := podSpec(ctx, c, cluster, id, azure.Recent)
-		s.InUse = func(ctx context.Context, existing *subnet) (string, error) {
+		s.InUse = func(ctx context.Context, existing *Subnet) (string, error) {
 			if why, err := needingPodSubnet(neighbours, id); why != "" || err != nil {
 				return why, err
 			}
@@ -137,10 +139,10 @@ func needingPodSubnet(neighbours services.Neighbours, id azure.ID) (why string, 
 	return "", wait
 }
 
-func podSpec(ctx context.Context, c async.Client, cluster services.Cluster, id azure.ID, freshness azure.Freshness) async.Spec[subnet] {
-	return async.Spec[subnet]{
+func podSpec(ctx context.Context, c async.Client, cluster services.Cluster, id azure.ID, freshness azure.Freshness) async.Spec[Subnet] {
+	return async.Spec[Subnet]{
 		ID: id, APIVersion: services.NetworkAPIVersion, Rules: Rules, Desired: drift.Document{},
-		Owns: func(existing *subnet, record async.Record) (bool, error) {
+		Owns: func(existing *Subnet, record async.Record) (bool, error) {
 			network, err := virtualnetworks.Get(ctx, c, cluster, freshness)
 			if network.Absent {
 				return false, awaitNetwork(id)

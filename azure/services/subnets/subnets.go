@@ -25,8 +25,8 @@ var Rules = drift.Rules{
 	"properties.serviceEndpoints.*":             {Accepts: azureChose},
 }.With(virtualnetworks.SubnetRequestRules)
 
-// subnet is the part of Azure's model that is read.
-type subnet struct {
+// Subnet is the part of Azure's model that is read.
+type Subnet struct {
 	Properties struct {
 		AddressPrefix           string            `json:"addressPrefix"`
 		AddressPrefixes         []string          `json:"addressPrefixes"`
@@ -42,16 +42,17 @@ type reference struct {
 }
 
 // Reconcile creates the subnet if it is missing and keeps it as declared if it is ours. Another's is only read.
-func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) error {
+// It returns the subnet as Azure has it, or an empty result if AKS manages the network.
+func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) (async.Result[Subnet], error) {
 	if cluster.AKSManagesNetwork() {
-		return nil
+		return async.Result[Subnet]{}, nil
 	}
 	s, err := spec(ctx, c, cluster, azure.Lasting)
-	if err == nil {
-		s.Verify = func(existing async.Result[subnet]) error { return checkEndpoints(cluster, existing) }
-		_, err = async.CreateResource(ctx, c, s)
+	if err != nil {
+		return async.Result[Subnet]{ID: s.ID}, err
 	}
-	return err
+	s.Verify = func(existing async.Result[Subnet]) error { return checkEndpoints(cluster, existing) }
+	return async.CreateResource(ctx, c, s)
 }
 
 // Delete deletes the subnet, and those that were made for pods, if they are ours and nothing uses them.
@@ -68,7 +69,7 @@ func Delete(ctx context.Context, c async.Client, cluster services.Cluster, neigh
 	if err != nil {
 		return err
 	}
-	s.InUse = func(ctx context.Context, existing *subnet) (string, error) {
+	s.InUse = func(ctx context.Context, existing *Subnet) (string, error) {
 		if why, err := neighbours.Needing(s.ID); why != "" || err != nil {
 			return why, err
 		}
@@ -78,7 +79,7 @@ func Delete(ctx context.Context, c async.Client, cluster services.Cluster, neigh
 	return errors.Join(pods, err)
 }
 
-func spec(ctx context.Context, c async.Client, cluster services.Cluster, freshness azure.Freshness) (async.Spec[subnet], error) {
+func spec(ctx context.Context, c async.Client, cluster services.Cluster, freshness azure.Freshness) (async.Spec[Subnet], error) {
 	network, err := virtualnetworks.Get(ctx, c, cluster, freshness)
 	declared := cluster.ControlPlane.Spec.VirtualNetwork.Subnet
 	endpoints := make([]any, len(declared.ServiceEndpoints))
@@ -94,18 +95,18 @@ func spec(ctx context.Context, c async.Client, cluster services.Cluster, freshne
 		endpoints[i] = body
 	}
 	id := cluster.SubnetID("")
-	return async.Spec[subnet]{
+	return async.Spec[Subnet]{
 		ID: id, APIVersion: services.NetworkAPIVersion, Rules: Rules,
 		Desired: drift.Document{"properties": drift.Document{"serviceEndpoints": endpoints}},
 		Initial: drift.Document{"properties": drift.Document{"addressPrefix": declared.CIDRBlock}},
-		Owns: func(_ *subnet, record async.Record) (bool, error) {
+		Owns: func(_ *Subnet, record async.Record) (bool, error) {
 			if network.Absent && !record.Created {
 				return false, awaitNetwork(id)
 			}
 			// A subnet has no tags. In someone else's network, only our record shows that we made it.
 			return network.Ours || record.Created, nil
 		},
-		Prepare: func(ctx context.Context, existing async.Result[subnet], body drift.Document, freshness azure.Freshness) error {
+		Prepare: func(ctx context.Context, existing async.Result[Subnet], body drift.Document, freshness azure.Freshness) error {
 			keepIdentifiers(existing.Document, body)
 			if !existing.Absent || body == nil {
 				return nil

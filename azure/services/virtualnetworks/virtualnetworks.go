@@ -42,14 +42,15 @@ type listedSubnet struct {
 }
 
 // Reconcile creates the network if it is missing and keeps it as declared if it is ours. Another's is only read.
-func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) error {
+// It returns the network as Azure has it, or an empty result if AKS manages the network.
+func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) (async.Result[VirtualNetwork], error) {
 	if cluster.AKSManagesNetwork() {
-		return nil
+		return async.Result[VirtualNetwork]{}, nil
 	}
 	s := spec(cluster)
 	network, err := async.Get(ctx, c, s)
 	if err != nil {
-		return err
+		return network, err
 	}
 	var doubt error
 	if network.Ours {
@@ -60,8 +61,8 @@ func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) er
 		}
 		s.Amend = recordPodSubnetTags
 	}
-	_, err = async.CreateResource(ctx, c, s)
-	return errors.Join(err, doubt)
+	network, err = async.CreateResource(ctx, c, s)
+	return network, errors.Join(err, doubt)
 }
 
 // Get returns the network as Azure has it.

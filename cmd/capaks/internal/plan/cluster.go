@@ -147,7 +147,7 @@ func (p *planner) apply(ctx context.Context) {
 	}
 	projected := project(parent, body)
 	p.applyPools(ctx, project(parent, nil), projected)
-	for _, s := range []service{privateendpoints.Reconcile, fleetmembers.Reconcile, extensions.Reconcile, maintenancewindows.Reconcile} {
+	for _, s := range []service{errorOnly(privateendpoints.Reconcile), errorOnly(fleetmembers.Reconcile), errorOnly(extensions.Reconcile), errorOnly(maintenancewindows.Reconcile)} {
 		p.run(ctx, p.controlPlane(), s)
 	}
 	if !stopped {
@@ -158,10 +158,10 @@ func (p *planner) apply(ctx context.Context) {
 // applyNetwork reports whether the AKS cluster can follow. Trouble here holds back only one that is yet to be created.
 func (p *planner) applyNetwork(ctx context.Context, parent managedclusters.Observed) bool {
 	controlPlane, network := p.controlPlane(), p.controlPlane()
-	o := p.run(ctx, controlPlane, groups.Reconcile)
+	o := p.run(ctx, controlPlane, errorOnly(groups.Reconcile))
 	lacksGroup := controlPlane.observes && slices.ContainsFunc(o.writes, func(write async.Finding) bool { return write.Action != async.Update })
 	network.observes = lacksGroup || services.NetworkPolicy(p.target.ControlPlane).Observes()
-	for _, s := range []service{virtualnetworks.Reconcile, subnets.Reconcile, p.podSubnets} {
+	for _, s := range []service{errorOnly(virtualnetworks.Reconcile), errorOnly(subnets.Reconcile), p.podSubnets} {
 		if o.refused && parent.Absent {
 			return false
 		}
@@ -175,7 +175,8 @@ func (p *planner) applyNetwork(ctx context.Context, parent managedclusters.Obser
 }
 
 func (p *planner) podSubnets(ctx context.Context, c async.Client, cluster services.Cluster) error {
-	return subnets.ReconcileForPods(ctx, c, cluster, p.podSubnetNames())
+	_, err := subnets.ReconcileForPods(ctx, c, cluster, p.podSubnetNames())
+	return err
 }
 
 func (p *planner) podSubnetNames() (names []string) {
@@ -211,4 +212,12 @@ func (p *planner) locate(ctx context.Context) (observed managedclusters.Observed
 		return nil
 	})
 	return observed, !o.refused
+}
+
+// errorOnly adapts a service's Reconcile for a caller that needs only its error.
+func errorOnly[R any](reconcile func(context.Context, async.Client, services.Cluster) (R, error)) service {
+	return func(ctx context.Context, c async.Client, cluster services.Cluster) error {
+		_, err := reconcile(ctx, c, cluster)
+		return err
+	}
 }
