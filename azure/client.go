@@ -81,14 +81,14 @@ type Client struct {
 	// Urgent is set while a change is being worked on, as against a background check.
 	// Writes, and the reads that precede them, are urgent regardless.
 	Urgent bool
-	// Epoch is when the present resync period began. Nothing observed before it is used.
-	Epoch time.Time
+	// ResyncStart is when the present resync period began. Nothing observed before it is used.
+	ResyncStart time.Time
 	// drawn holds the budgets that this reconcile has drawn on.
 	drawn map[budget.Bucket]bool
 }
 
-// Anew returns a client of the same identity for other work.
-func (c *Client) Anew() *Client {
+// Fork returns a client of the same identity for other work.
+func (c *Client) Fork() *Client {
 	return &Client{Connector: c.Connector, pipeline: c.pipeline, endpoint: c.endpoint, identity: c.identity, drawn: map[budget.Bucket]bool{}}
 }
 
@@ -106,7 +106,7 @@ func (c *Connector) Connect(credential azcore.TokenCredential, in cloud.Configur
 	if err != nil {
 		return nil, fmt.Errorf("making the ARM pipeline: %w", err)
 	}
-	return (&Client{Connector: c, pipeline: pipeline, endpoint: endpoint, identity: identity}).Anew(), nil
+	return (&Client{Connector: c, pipeline: pipeline, endpoint: endpoint, identity: identity}).Fork(), nil
 }
 
 // Identity is the key that the client was made with.

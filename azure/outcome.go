@@ -36,15 +36,15 @@ func Stalled(reason, format string, args ...any) error {
 	return &StalledError{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
-// Leaves undoes errors.Join.
-func Leaves(err error) []error {
+// SplitErrors undoes errors.Join.
+func SplitErrors(err error) []error {
 	joined, ok := err.(interface{ Unwrap() []error })
 	if !ok {
 		return slices.DeleteFunc([]error{err}, func(err error) bool { return err == nil })
 	}
 	var leaves []error
 	for _, part := range joined.Unwrap() {
-		leaves = append(leaves, Leaves(part)...)
+		leaves = append(leaves, SplitErrors(part)...)
 	}
 	return leaves
 }

@@ -41,8 +41,8 @@ type Query struct {
 	Freshness  Freshness
 	// Revision stands for whatever the answer depends on: an observation made under another revision is not used.
 	Revision string
-	// Doubt, if set, stands for evidence against the last observation. Each new value makes one more read.
-	Doubt string
+	// StaleHint, if set, stands for evidence against the last observation. Each new value makes one more read.
+	StaleHint string
 	// Recheck, if set, has the reads go on at doubling intervals while the doubt lasts, and is told when the next is due.
 	// Azure may be slower to show a change than the evidence was.
 	Recheck func(time.Time)
@@ -54,8 +54,8 @@ func (c *Client) Forget(id ID) { c.observations.forget(id) }
 // ForgetOnly is Forget for the resource alone.
 func (c *Client) ForgetOnly(id ID) { c.observations.forgetOnly(id) }
 
-// Peek GETs a resource past the cache, as a background check.
-func (c *Client) Peek(ctx context.Context, id ID, apiVersion string) ([]byte, error) {
+// GetUncached GETs a resource past the cache, as a background check.
+func (c *Client) GetUncached(ctx context.Context, id ID, apiVersion string) ([]byte, error) {
 	request := Request{Method: http.MethodGet, ID: id, APIVersion: apiVersion}
 	response, err := c.send(ctx, request, c.url(request))
 	return response.Body, err
@@ -148,8 +148,8 @@ func (c *Client) observe(ctx context.Context, query Query, fetch func(Request) (
 		return known.body.Unpack(), known.err
 	}
 
-	result := observation{revision: query.Revision, doubt: query.Doubt, doubtedAt: c.options.Clock.Now()}
-	if known.doubt == query.Doubt && known.revision == query.Revision && !known.doubtedAt.IsZero() {
+	result := observation{revision: query.Revision, doubt: query.StaleHint, doubtedAt: c.options.Clock.Now()}
+	if known.doubt == query.StaleHint && known.revision == query.Revision && !known.doubtedAt.IsZero() {
 		result.doubtedAt = known.doubtedAt
 	}
 	defer func() { c.observations.fill(placeholder, result) }()
@@ -170,7 +170,7 @@ func (c *Client) recheckAt(entry observation) time.Time {
 }
 
 func (c *Client) announceRecheck(query Query, entry observation) {
-	if query.Doubt != "" && query.Recheck != nil {
+	if query.StaleHint != "" && query.Recheck != nil {
 		query.Recheck(c.recheckAt(entry))
 	}
 }
@@ -178,15 +178,15 @@ func (c *Client) announceRecheck(query Query, entry observation) {
 func (c *Client) usable(query Query, entry observation) bool {
 	age := c.options.Clock.Since(entry.at)
 	switch {
-	case query.Freshness == Fresh, entry.revision != query.Revision, query.Doubt != "" && entry.doubt != query.Doubt:
+	case query.Freshness == Fresh, entry.revision != query.Revision, query.StaleHint != "" && entry.doubt != query.StaleHint:
 		return false
-	case query.Doubt != "" && query.Recheck != nil && !c.recheckAt(entry).After(c.options.Clock.Now()):
+	case query.StaleHint != "" && query.Recheck != nil && !c.recheckAt(entry).After(c.options.Clock.Now()):
 		return false
 	// Errors are kept for a moment too, or the status write that reports one would call Azure again.
 	case query.Freshness == Recent, query.Freshness == Watched && c.Urgent, entry.err != nil:
 		return age < min(c.options.Poll/2, time.Second)
 	default:
-		return age < c.options.Resync && !entry.at.Before(c.Epoch)
+		return age < c.options.Resync && !entry.at.Before(c.ResyncStart)
 	}
 }
 

@@ -89,8 +89,8 @@ func (t *throttle) noteSilence(id ID, silent bool) {
 	}
 }
 
-// Silent reports whether the last call in a resource's subscription ran into its deadline.
-func (c *Connector) Silent(id ID) bool {
+// LastCallTimedOut reports whether the last call in a resource's subscription ran into its deadline.
+func (c *Connector) LastCallTimedOut(id ID) bool {
 	c.throttle.mu.Lock()
 	defer c.throttle.mu.Unlock()
 	return c.throttle.silent[id.Subscription().Key()]

@@ -57,14 +57,14 @@ func (p *pass) dial(ctx context.Context, target services.Cluster, lineage lineag
 		return connection{}, err
 	}
 	arm.Urgent = unfinished(p.object, *p.conditions)
-	arm.Epoch = epoch(clusterKey(p.object), p.clock.Now(), p.Azure.Resync)
+	arm.ResyncStart = epoch(clusterKey(p.object), p.clock.Now(), p.Azure.Resync)
 	if p.hold = lineage.hold(p.clock.Now()); p.hold == nil && lineage.policy().Observes() {
 		p.hold = p.observing()
 	}
 	journal := &journal{pass: p, lineage: lineage, ledger: ledger, operations: operations, identity: credential.Name}
 	return connection{
 		target: target, credential: credential, journal: journal,
-		arm: async.Client{ARM: arm, Journal: journal, Backoff: p.backoff, PlanOnly: p.hold != nil, Retry: Lineage(lineage).Retry(), AdmitUpgrade: p.admitUpgrade},
+		arm: async.Client{ARM: arm, Records: journal, Backoff: p.backoff, PlanOnly: p.hold != nil, Retry: Lineage(lineage).Retry(), AdmitUpgrade: p.admitUpgrade},
 	}, nil
 }
 

@@ -101,9 +101,9 @@ func newShared(options Options, cached client.Client, live client.Reader, record
 	}
 	s.wake = func(who subject) {
 		if who.isPool {
-			s.poolAlarm.ring(who.ObjectKey, s.watcher.Awaits(who))
+			s.poolAlarm.ring(who.ObjectKey, s.watcher.AwaitsOperation(who))
 		} else {
-			s.controlPlaneAlarm.ring(who.ObjectKey, s.watcher.Awaits(who))
+			s.controlPlaneAlarm.ring(who.ObjectKey, s.watcher.AwaitsOperation(who))
 		}
 	}
 	wake := func(who subject) { s.wake(who) }

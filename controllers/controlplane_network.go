@@ -57,7 +57,7 @@ func (p *controlPlanePass) convergeSubnets(ctx context.Context, network async.Cl
 	}
 	errs := []error{own}
 	_, err = subnets.ReconcileForPods(ctx, network, p.target, names)
-	for _, cause := range azure.Leaves(err) {
+	for _, cause := range azure.SplitErrors(err) {
 		if _, stalled := errors.AsType[*azure.StalledError](cause); stalled {
 			cause = poolStallError{cause}
 		}
@@ -77,7 +77,7 @@ func (p *controlPlanePass) withoutPoolStalls(err error) error {
 	if p.observed.Absent {
 		return err
 	}
-	return errors.Join(slices.DeleteFunc(azure.Leaves(err), func(cause error) bool {
+	return errors.Join(slices.DeleteFunc(azure.SplitErrors(err), func(cause error) bool {
 		_, ofPool := errors.AsType[poolStallError](cause)
 		return ofPool
 	})...)
@@ -99,7 +99,7 @@ func (p *machinePoolPass) awaitPodSubnet(ctx context.Context) error {
 
 // usable reports whether a resource can be built on. A value that Azure has replaced, as a policy may, is no obstacle.
 func usable(err error) bool {
-	return !slices.ContainsFunc(azure.Leaves(err), func(cause error) bool { return !hasReason(cause, infrav1.FieldNotAppliedReason) })
+	return !slices.ContainsFunc(azure.SplitErrors(err), func(cause error) bool { return !hasReason(cause, infrav1.FieldNotAppliedReason) })
 }
 
 // networkClient follows the network's own policy.

@@ -18,7 +18,7 @@ func (p *controlPlanePass) convergePower(ctx context.Context, pending error) err
 	if p.observed.Resource == nil || p.observed.State.Running() {
 		return nil
 	}
-	if slices.ContainsFunc(azure.Leaves(pending), goesOnByItself) && !p.observed.Stopped() && p.controlPlane.Spec.PowerState == infrav1.PowerStateStopped {
+	if slices.ContainsFunc(azure.SplitErrors(pending), goesOnByItself) && !p.observed.Stopped() && p.controlPlane.Spec.PowerState == infrav1.PowerStateStopped {
 		return nil
 	}
 	var err error
@@ -41,7 +41,7 @@ func (p *controlPlanePass) unlessStopped(ctx context.Context, reconcile service)
 	}
 	planning := p.arm
 	planning.PlanOnly = true
-	errs := azure.Leaves(reconcile(ctx, planning, p.target))
+	errs := azure.SplitErrors(reconcile(ctx, planning, p.target))
 	for i, err := range errs {
 		if planned, ok := errors.AsType[*async.PlannedError](err); ok {
 			errs[i] = azure.Waiting(infrav1.StoppedReason, "The cluster is stopped; the request to %s waits until it is started", planned.Change)

@@ -158,7 +158,7 @@ func (p *machinePoolPass) successor(ctx context.Context) (*infrav1.AzureManagedM
 // awaitSuccessor leaves one polling interval before a pool is deleted. A tool that renames objects may delete the old
 // ones a moment before it creates the new.
 func (p *machinePoolPass) awaitSuccessor() error {
-	if p.arm.LookAgain(p.pool.ID(p.target), "no object follows "+string(p.pool.Object.UID)) == nil {
+	if p.arm.AwaitSecondRead(p.pool.ID(p.target), "no object follows "+string(p.pool.Object.UID)) == nil {
 		return nil
 	}
 	return azure.Waiting(infrav1.DeletingReason, "The pool is deleted in a moment, unless another object comes to declare it")

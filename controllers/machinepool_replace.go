@@ -105,7 +105,7 @@ func (p *machinePoolPass) awaited(surplus, wanted placed) string {
 }
 
 func (p *machinePoolPass) explainReplacement(err error, wanted, surplus placed, awaited string) error {
-	failed := slices.ContainsFunc(azure.Leaves(err), func(err error) bool {
+	failed := slices.ContainsFunc(azure.SplitErrors(err), func(err error) bool {
 		_, stalled := errors.AsType[*azure.StalledError](err)
 		return stalled
 	})

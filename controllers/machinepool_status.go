@@ -63,7 +63,7 @@ func (p *machinePoolPass) forgetLostMachines(ctx context.Context, pool agentpool
 func (p *machinePoolPass) dropGoneMachines(ctx context.Context, failure error) error {
 	listed := isTrue(p.reported, infrav1.AvailableCondition)
 	// A pass that is put off comes back at once, and a subscription that does not answer would only hold the worker longer.
-	if failure == nil || listed || p.arm.ARM == nil || p.outcomeOf(failure, p.hold).stale || p.azure.Silent(p.target.ID()) {
+	if failure == nil || listed || p.arm.ARM == nil || p.outcomeOf(failure, p.hold).stale || p.azure.LastCallTimedOut(p.target.ID()) {
 		return failure
 	}
 	return errors.Join(failure, p.amendMachines(ctx, nil, azure.Lasting))

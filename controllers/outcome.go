@@ -46,7 +46,7 @@ var severities = []infrav1.ConditionSeverity{
 func (s *shared) outcomeOf(err error, hold error) outcome {
 	sum := outcome{reason: infrav1.SucceededReason, after: s.Azure.Resync}
 	var messages []string
-	for _, part := range azure.Leaves(err) {
+	for _, part := range azure.SplitErrors(err) {
 		one := s.classify(part, hold)
 		sum.after, sum.fault = min(sum.after, one.after), errors.Join(sum.fault, one.fault)
 		switch {

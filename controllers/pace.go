@@ -43,7 +43,7 @@ func (p *pass) enterLane(target services.Cluster) (err error) {
 	if subjectOf(p.object).isPool {
 		lanes = p.poolLanes
 	}
-	p.leaveLane, err = lanes.enter(target.ID().Subscription().Key(), p.azure.Silent(target.ID()))
+	p.leaveLane, err = lanes.enter(target.ID().Subscription().Key(), p.azure.LastCallTimedOut(target.ID()))
 	p.putOff = err != nil
 	return err
 }

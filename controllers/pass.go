@@ -87,7 +87,7 @@ func (p *pass) outcome(err error) outcome {
 	if controlPlane, ok := p.object.(*infrav1.AzureManagedControlPlane); ok {
 		declared = controlPlane.Spec.AdditionalTags
 	}
-	causes := slices.DeleteFunc(azure.Leaves(err), func(cause error) bool {
+	causes := slices.DeleteFunc(azure.SplitErrors(err), func(cause error) bool {
 		planned, ok := errors.AsType[*async.PlannedError](cause)
 		return ok && planned.Action == async.Update &&
 			!slices.ContainsFunc(planned.Differences, func(d drift.Difference) bool { return !services.AddsMark(d, declared) })

@@ -123,7 +123,7 @@ func TestAStaticAddressNamesAMemberOfItsTarget(t *testing.T) {
 		{"Microsoft.DocumentDB/databaseAccounts/absent", "Sql", "10.8.0.9", "", "cannot be read"},
 	} {
 		a.azure.Remove(a.endpointID("vault"))
-		a.client.Journal = memory{}
+		a.client.Records = memory{}
 		a.declareEndpoint(`name: vault, privateIPAddresses: [` + c.addresses + `],
 			privateLinkServiceConnections: [{privateLinkServiceID: ` + elsewhere + c.target + `, groupIDs: [` + c.groups + `]}]`)
 		if c.refusal != "" {

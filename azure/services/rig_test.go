@@ -83,7 +83,7 @@ func (r *rig) reset() {
 		Transport: r.azure.Client(), Clock: r.clock, Version: "v0.0.0-test", CallTimeout: time.Minute, Poll: poll, Resync: 40 * poll,
 	}).Connect(r.credential, r.cloud, "identity")
 	r.Expect(err).NotTo(HaveOccurred())
-	r.client = async.Client{ARM: arm, Journal: memory{}, Backoff: async.NewBackoff(r.clock, poll)}
+	r.client = async.Client{ARM: arm, Records: memory{}, Backoff: async.NewBackoff(r.clock, poll)}
 	r.from = len(r.azure.Requests())
 }
 
@@ -189,7 +189,7 @@ type namesAsValues struct{}
 func (namesAsValues) Secret(name, key string) (string, error)    { return key + " of " + name, nil }
 func (namesAsValues) ConfigMap(name, key string) (string, error) { return key + " of " + name, nil }
 
-// memory is a Journal that keeps its records, by id, and nothing else.
+// memory is a RecordStore that keeps its records, by id, and nothing else.
 type memory map[string]async.Record
 
 func (m memory) Record(id azure.ID) (async.Record, bool) {

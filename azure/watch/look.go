@@ -40,7 +40,7 @@ type target[K comparable] struct {
 // by a list or by their own GETs, whichever takes fewer calls.
 func (w *Watcher[K]) plan(s *scope[K]) *look[K] {
 	now := w.clock.Now()
-	l := &look[K]{Watcher: w, scope: s, client: s.client.Anew(), lists: !w.options.NoLists}
+	l := &look[K]{Watcher: w, scope: s, client: s.client.Fork(), lists: !w.options.NoLists}
 	full := !s.listedAt.Add(w.options.Period).After(now)
 	if l.choose(full); !full && l.lists {
 		if l.lists = len(l.pending) > s.pages && !s.forbidden[s.subscription].After(now); l.lists {
@@ -97,7 +97,7 @@ func (l *look[K]) seeAll(ctx context.Context) error {
 		}
 	}
 	for _, cluster := range l.pending {
-		body, err := l.client.Anew().Peek(ctx, cluster.id, l.scope.apiVersion)
+		body, err := l.client.Fork().GetUncached(ctx, cluster.id, l.scope.apiVersion)
 		switch _, refused := errors.AsType[*azure.ResponseError](err); {
 		case err == nil || azure.IsAbsent(err):
 			l.see(cluster, body)

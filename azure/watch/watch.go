@@ -113,8 +113,8 @@ func (w *Watcher[K]) Watch(key K, interest Interest) {
 	s.client, s.members[key], w.subscribers[key] = interest.Client, next, next
 }
 
-// Awaits reports whether an object is waiting for an operation to end.
-func (w *Watcher[K]) Awaits(key K) bool {
+// AwaitsOperation reports whether an object is waiting for an operation to end.
+func (w *Watcher[K]) AwaitsOperation(key K) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.subscribers[key] != nil && w.subscribers[key].running != ""

@@ -66,7 +66,7 @@ func (*plantedAzure) GetToken(context.Context, policy.TokenRequestOptions) (azco
 	return azcore.AccessToken{Token: "replay", ExpiresOn: time.Now().Add(time.Hour)}, nil
 }
 
-// notebook is a Journal in memory.
+// notebook is a RecordStore in memory.
 type notebook struct {
 	records map[string]async.Record
 	// written holds the provider's own account of each write.

@@ -245,7 +245,7 @@ func (t *trial) reconcile(ctx context.Context, objects applied) ([]exchange, err
 	}).Connect(t.azure, plantedCloud, "replay")
 	must(err)
 	t.azure.writes, t.journal.written = nil, nil
-	err = t.kind.reconcile(ctx, async.Client{ARM: arm, Journal: t.journal, Backoff: t.backoff}, objects)
+	err = t.kind.reconcile(ctx, async.Client{ARM: arm, Records: t.journal, Backoff: t.backoff}, objects)
 	return t.azure.writes, err
 }
 

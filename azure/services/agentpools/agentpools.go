@@ -36,7 +36,7 @@ func Declare(ctx context.Context, c async.Client, cluster services.Cluster, pool
 		return err
 	}
 	// A pool that has served is not about to be created, and its cluster may only seem absent.
-	if record, _ := c.Journal.Record(pool.ID(cluster)); !record.Existed && !pool.Object.Status.Ready {
+	if record, _ := c.Records.Record(pool.ID(cluster)); !record.Existed && !pool.Object.Status.Ready {
 		setMark(desired, cluster, pool)
 	}
 	return async.Declare(ctx, c, async.Spec[acs.AgentPool]{ID: pool.ID(cluster), Rules: rulesOf(pool), Desired: desired})
@@ -115,7 +115,7 @@ func Delete(ctx context.Context, c async.Client, cluster services.Cluster, paren
 	}
 	result, err := async.DeleteResource(ctx, c, s, parameters)
 	if err == nil && result.Resource != nil && !result.Ours {
-		c.Journal.LeftStanding(s.ID, "nothing shows it to be this object's")
+		c.Records.LeftStanding(s.ID, "nothing shows it to be this object's")
 	}
 	return err
 }

@@ -63,7 +63,7 @@ func ProviderIDs(ctx context.Context, c async.Client, cluster services.Cluster, 
 	}
 	nodes := pool.MachinePool.Status.NodeRefs
 	// Having no Node at all is no evidence of a change: Cluster API may be unable to reach the cluster.
-	if query.Doubt = doubt(nodes, known); len(nodes) > 0 {
+	if query.StaleHint = doubt(nodes, known); len(nodes) > 0 {
 		query.Recheck = recheck
 	}
 	if observed.State.Running() {
@@ -83,7 +83,7 @@ func ProviderIDs(ctx context.Context, c async.Client, cluster services.Cluster, 
 		ids, err = list()
 	} else if err == nil && counted && len(ids) > count && query.Freshness == azure.Lasting {
 		// A machine that is on its way out changes nothing on its pool when it has gone.
-		query.Doubt, query.Recheck = cmp.Or(query.Doubt, "too many"), recheck
+		query.StaleHint, query.Recheck = cmp.Or(query.StaleHint, "too many"), recheck
 		ids, err = list()
 	}
 	if err == nil && short() {

@@ -68,7 +68,7 @@ func (s singleVMs) providerIDs(ctx context.Context, query azure.Query) ([]string
 // unchanged reports whether the pool is at rest and Compute has just the known machines for it. AKS's list draws on a
 // small budget that the whole subscription shares, so at rest one list from Compute stands in for those of all pools.
 func (s singleVMs) unchanged(ctx context.Context, known []string, query azure.Query) (bool, error) {
-	count, doubted := s.observed.Count(), query.Doubt != "" && query.Recheck != nil
+	count, doubted := s.observed.Count(), query.StaleHint != "" && query.Recheck != nil
 	if s.observed.State.Running() || doubted || count == nil || int(*count) != len(known) {
 		return false, nil
 	}

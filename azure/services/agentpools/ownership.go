@@ -32,7 +32,7 @@ func setMark(body drift.Document, cluster services.Cluster, pool Pool) {
 // keepsMark reports whether a missing mark is worth a write of its own. It is not on a pool that never had one, such as
 // those of CAPZ and of earlier releases: taking over, or upgrading the provider, must not touch every pool of a fleet.
 func keepsMark(c async.Client, cluster services.Cluster, parent managedclusters.Observed, pool Pool) bool {
-	record, _ := c.Journal.Record(pool.ID(cluster))
+	record, _ := c.Records.Record(pool.ID(cluster))
 	profile := parent.Profile(pool.Name())
 	return profile == nil || drift.Text(profile, "tags", services.PoolOwnerTag) != "" || slices.Contains(record.Fields, markField)
 }
@@ -101,7 +101,7 @@ func Examine(ctx context.Context, c async.Client, cluster services.Cluster, pare
 		} else if existing.Absent {
 			continue
 		}
-		record, _ := c.Journal.Record(pool.ID(cluster))
+		record, _ := c.Records.Record(pool.ID(cluster))
 		namesake := Namesake{Pool: pool, Observed: Observed{Result: existing}, Proven: proven(cluster, parent, pool, existing.Resource, record)}
 		namesake.Marked = marked(cluster, parent, pool, existing.Resource.Properties.Tags)
 		if !namesake.Proven {

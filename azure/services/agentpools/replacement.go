@@ -63,7 +63,7 @@ func slots(c async.Client, cluster services.Cluster, parent managedclusters.Obse
 	both := [2]slot{{name: pool.Name()}, {name: pool.otherName()}}
 	for i := range both {
 		s := &both[i]
-		s.record, s.recorded = c.Journal.Record(cluster.ID().Child("agentPools", s.name))
+		s.record, s.recorded = c.Records.Record(cluster.ID().Child("agentPools", s.name))
 		for _, profile := range parent.Pools() {
 			if strings.EqualFold(*profile.Name, s.name) {
 				s.profile = profile
@@ -95,21 +95,21 @@ func Adopt(ctx context.Context, c async.Client, cluster services.Cluster, parent
 		c.ARM.Forget(s.ID)
 		return wanted, observed, azure.Waiting(infrav1.ReplacingReason, "Azure's answers disagree on whether the pool %s still exists", surplus.Name())
 	}
-	record, recorded := c.Journal.Record(s.ID)
+	record, recorded := c.Records.Record(s.ID)
 	if properties, ok := result.Document["properties"].(drift.Document); ok {
 		wanted.predecessor = &predecessor{properties, record}
 	}
 	// Only the pool that was there first gets this mark, so that it shows when a change has been taken back.
 	if joined := starting && NodesOf(surplus).Joined > 0; (!recorded || joined && !record.Joined) && !c.PlanOnly {
 		record.Existed, record.Joined = record.Existed || result.State == azure.Succeeded, joined
-		err = c.Journal.Store(ctx, s.ID, &record)
+		err = c.Records.Store(ctx, s.ID, &record)
 	}
 	return wanted, observed, err
 }
 
 // Protection returns an error if deletionPolicy keeps a replacement from deleting a pool in a given state.
 func Protection(c async.Client, cluster services.Cluster, pool Pool, state azure.State) error {
-	record, _ := c.Journal.Record(pool.ID(cluster))
+	record, _ := c.Records.Record(pool.ID(cluster))
 	neverServed := record.Created && !record.Existed && state != azure.Succeeded && NodesOf(pool).Joined == 0
 	if !services.PoolPolicy(pool.Object, cluster.ControlPlane).Protects() || state.Deleting() || neverServed {
 		return nil
@@ -132,7 +132,7 @@ func Dropped(c async.Client, cluster services.Cluster, parent managedclusters.Ob
 	if err != nil {
 		return nil
 	}
-	record, _ := c.Journal.Record(pool.ID(cluster))
+	record, _ := c.Records.Record(pool.ID(cluster))
 	return droppedFrom(cluster, parent, rulesOf(pool), desired, parent.Profile(pool.Name()), record.Fixed).changed
 }
 

@@ -53,7 +53,7 @@ func GoneMachines(ctx context.Context, c async.Client, cluster services.Cluster,
 func searchQuery(parent managedclusters.Observed, pool Pool, search Search) azure.Query {
 	nodes := pool.MachinePool.Status.NodeRefs
 	query := azure.Query{
-		APIVersion: computeAPIVersion, Freshness: search.Freshness, Revision: fmt.Sprint(parent.Absent, parent.State), Doubt: doubt(nodes, pool.Object.Spec.ProviderIDList),
+		APIVersion: computeAPIVersion, Freshness: search.Freshness, Revision: fmt.Sprint(parent.Absent, parent.State), StaleHint: doubt(nodes, pool.Object.Spec.ProviderIDList),
 	}
 	missing := parent.Absent || parent.Resource != nil
 	for _, name := range []string{pool.Name(), pool.otherName()} {
@@ -63,7 +63,7 @@ func searchQuery(parent managedclusters.Observed, pool Pool, search Search) azur
 		}
 	}
 	if missing {
-		query.Doubt = cmp.Or(query.Doubt, "no pool")
+		query.StaleHint = cmp.Or(query.StaleHint, "no pool")
 	}
 	if missing || len(nodes) > 0 {
 		query.Recheck = search.Recheck

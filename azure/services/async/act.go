@@ -46,7 +46,7 @@ func Act[T any](ctx context.Context, c Client, spec Spec[T], seen Result[T], act
 	if err := a.record(ctx); err != nil {
 		return fresh, err
 	}
-	if err := c.Journal.Confirm(ctx); err != nil {
+	if err := c.Records.Confirm(ctx); err != nil {
 		return fresh, err
 	}
 	request := azure.Request{Method: http.MethodPost, ID: spec.ID.Collection(strings.ToLower(string(action))), APIVersion: spec.APIVersion}
@@ -75,7 +75,7 @@ type act[T any] struct {
 
 // decide reports whether the action is to be sent now. If not, the error says why it is still to do, if it is.
 func (a act[T]) decide(ctx context.Context, seen Result[T], freshness azure.Freshness) (bool, error) {
-	record, _ := a.Journal.Record(a.spec.ID)
+	record, _ := a.Records.Record(a.spec.ID)
 	switch {
 	case seen.Resource == nil || !seen.Ours:
 		return false, nil
@@ -99,7 +99,7 @@ func (a act[T]) decide(ctx context.Context, seen Result[T], freshness azure.Fres
 }
 
 func (a act[T]) record(ctx context.Context) error {
-	record, _ := a.Journal.Record(a.spec.ID)
+	record, _ := a.Records.Record(a.spec.ID)
 	sent := &Sent{Fields: map[string]string{}}
 	if record.Sent != nil {
 		sent.Create = record.Sent.Create
@@ -110,7 +110,7 @@ func (a act[T]) record(ctx context.Context) error {
 }
 
 func (a act[T]) honourRetry(ctx context.Context) error {
-	record, _ := a.Journal.Record(a.spec.ID)
+	record, _ := a.Records.Record(a.spec.ID)
 	record.Retry = cmp.Or(a.Retry, record.Retry)
 	return a.store(ctx, a.spec.ID, record)
 }

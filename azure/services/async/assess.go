@@ -32,7 +32,7 @@ type assessment struct {
 }
 
 func assess[T any](c Client, spec Spec[T], seen Result[T]) assessment {
-	stored, managed := c.Journal.Record(spec.ID)
+	stored, managed := c.Records.Record(spec.ID)
 	a := assessment{stored: stored, record: stored, retryAsked: c.asksRetry(stored), resendDue: c.resendDue(stored)}
 	a.comparison = drift.Compare(spec.Rules, spec.Desired, seen.Document, stored.Fields)
 	a.intent, a.record.Deleting = a.record.digest(spec.Desired), false

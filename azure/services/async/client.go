@@ -14,7 +14,7 @@ import (
 // Client acts on Azure for one Kubernetes object.
 type Client struct {
 	ARM     *azure.Client
-	Journal Journal
+	Records RecordStore
 	Backoff *Backoff
 	// Preview, if set, is told what a plan-only Client finds.
 	Preview *Preview
@@ -26,8 +26,8 @@ type Client struct {
 	AdmitUpgrade func() error
 }
 
-// Journal is what the object behind a Client remembers and is told.
-type Journal interface {
+// RecordStore is what the object behind a Client remembers and is told.
+type RecordStore interface {
 	// Record returns what is stored about a resource.
 	Record(id azure.ID) (Record, bool)
 	// Recorded lists the resources that have a record.

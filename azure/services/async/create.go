@@ -56,7 +56,7 @@ func putUntilAccepted[T any](ctx context.Context, c Client, spec Spec[T], seen R
 
 // Declare records the fields of a resource that is about to be created as part of another.
 func Declare[T any](ctx context.Context, c Client, spec Spec[T]) error {
-	record, _ := c.Journal.Record(spec.ID)
+	record, _ := c.Records.Record(spec.ID)
 	record.Fields = sortedSet(slices.Concat(drift.Compare(spec.Rules, spec.Desired, nil, nil).Declared, record.Fields))
 	return c.store(ctx, spec.ID, record)
 }
@@ -134,11 +134,11 @@ func (w *dueWrite) choose(c Client, state azure.State, absent bool) error {
 		w.Action = Retry
 	default:
 		w.record.Intent, w.record.Retry = w.intent, cmp.Or(c.Retry, w.record.Retry)
-		if stored, _ := c.Journal.Record(w.ID); stored.Sent != nil && (stored.Sent.Create || len(stored.Sent.Fields) > 0) {
+		if stored, _ := c.Records.Record(w.ID); stored.Sent != nil && (stored.Sent.Create || len(stored.Sent.Fields) > 0) {
 			c.corrected(w.ID)
 		}
 		c.Backoff.clear(w.ID)
-		c.Journal.Settled(w.ID)
+		c.Records.Settled(w.ID)
 	}
 	return nil
 }
@@ -146,7 +146,7 @@ func (w *dueWrite) choose(c Client, state azure.State, absent bool) error {
 // corrected ends the back-offs that a finished change may have removed the cause of: a cluster can fail over one of
 // its pools, or be refused over its subnet.
 func (c Client) corrected(id azure.ID) {
-	c.Backoff.hasten(append(c.Journal.Recorded(), id.Parent()))
+	c.Backoff.hasten(append(c.Records.Recorded(), id.Parent()))
 }
 
 // admit returns why the chosen write cannot be made now. doubt is set while the resource's absence is not to be believed.

@@ -24,14 +24,14 @@ func (r Record) young() bool {
 
 // believesAbsent reports whether a 404 can be acted on. Where the record says that the resource should be there, it must last.
 func (c Client) believesAbsent(ctx context.Context, id azure.ID) bool {
-	record, _ := c.Journal.Record(id)
+	record, _ := c.Records.Record(id)
 	switch {
 	case c.PlanOnly, record.Deleting, !record.Managed():
 		return true
 	case !c.Backoff.lasted(id, absent, lookAgainPolls):
 		return false
 	}
-	return !record.young() || c.Backoff.lasted(id, absent, lagPolls) || c.ARM.FailureOf(ctx, id, c.Journal.Operation(id)) != ""
+	return !record.young() || c.Backoff.lasted(id, absent, lagPolls) || c.ARM.FailureOf(ctx, id, c.Records.Operation(id)) != ""
 }
 
 // doubtAbsence returns the wait for a 404 that cannot be believed yet. Once it can, it takes back the claim to have
@@ -44,7 +44,7 @@ func (c Client) doubtAbsence(ctx context.Context, id azure.ID, reason string) er
 }
 
 func (c Client) setCreated(ctx context.Context, id azure.ID, created bool) error {
-	record, _ := c.Journal.Record(id)
+	record, _ := c.Records.Record(id)
 	if record.Created == created {
 		return nil
 	}
@@ -55,7 +55,7 @@ func (c Client) setCreated(ctx context.Context, id azure.ID, created bool) error
 // observeOwn is observe for a resource that we may have asked for.
 func observeOwn[T any](ctx context.Context, c Client, spec Spec[T], freshness azure.Freshness) (Result[T], error) {
 	seen, err := observe(ctx, c, spec, freshness)
-	record, _ := c.Journal.Record(spec.ID)
+	record, _ := c.Records.Record(spec.ID)
 	switch {
 	case err != nil || c.PlanOnly:
 	case seen.Absent && record.Created && spec.Embedded != nil && freshness != azure.Fresh:

@@ -34,7 +34,7 @@ func DeleteResource[T any](ctx context.Context, c Client, spec Spec[T], paramete
 		return seen, c.release(ctx, spec.ID)
 	}
 
-	if err := c.Journal.Confirm(ctx); err != nil {
+	if err := c.Records.Confirm(ctx); err != nil {
 		return seen, err
 	}
 	request := azure.Request{Method: http.MethodDelete, ID: spec.ID, APIVersion: spec.APIVersion, Query: parameters}
@@ -58,7 +58,7 @@ func DeleteResource[T any](ctx context.Context, c Client, spec Spec[T], paramete
 // awaitDeletion keeps on record that a deletion runs, where it is one that can be aborted.
 func awaitDeletion[T any](ctx context.Context, c Client, spec Spec[T], state azure.State) error {
 	if spec.AKS {
-		record, _ := c.Journal.Record(spec.ID)
+		record, _ := c.Records.Record(spec.ID)
 		record.Deleting, record.Retry = true, cmp.Or(c.Retry, record.Retry)
 		if err := c.store(ctx, spec.ID, record); err != nil {
 			return err
@@ -75,7 +75,7 @@ func decideDelete[T any](ctx context.Context, c Client, spec Spec[T], attempt at
 	if seen.State.Deleting() {
 		return seen, false, awaitDeletion(ctx, c, spec, seen.State)
 	}
-	if record, _ := c.Journal.Record(spec.ID); seen.State == azure.Canceled && record.Deleting && !c.asksRetry(record) {
+	if record, _ := c.Records.Record(spec.ID); seen.State == azure.Canceled && record.Deleting && !c.asksRetry(record) {
 		return seen, false, azure.Stalled(infrav1.CanceledReason,
 			"The deletion of %s was aborted. Change the annotation %s to go on", spec.ID.Short(), infrav1.RetryAnnotation)
 	}
@@ -89,7 +89,7 @@ func decideDelete[T any](ctx context.Context, c Client, spec Spec[T], attempt at
 	if spec.InUse != nil && (freshness == azure.Fresh || c.PlanOnly) {
 		why, err := spec.InUse(ctx, remaining(c, seen))
 		if why != "" {
-			c.Journal.LeftStanding(spec.ID, why)
+			c.Records.LeftStanding(spec.ID, why)
 		}
 		if why != "" || err != nil {
 			return seen, false, err
@@ -109,9 +109,9 @@ func (c Client) ReleaseAbsent(ctx context.Context, id azure.ID) error {
 
 func (c Client) release(ctx context.Context, id azure.ID) error {
 	c.Backoff.clear(id)
-	c.Journal.Settled(id)
-	if _, ok := c.Journal.Record(id); !ok || c.PlanOnly {
+	c.Records.Settled(id)
+	if _, ok := c.Records.Record(id); !ok || c.PlanOnly {
 		return nil
 	}
-	return c.Journal.Store(ctx, id, nil)
+	return c.Records.Store(ctx, id, nil)
 }

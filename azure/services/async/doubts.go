@@ -60,8 +60,8 @@ func (b *Backoff) refuteAll(id azure.ID) {
 	delete(b.doubts.since, id.Key())
 }
 
-// LookAgain holds a resource's deletion back until a finding about it, such as "it is empty", has been made twice.
-func (c Client) LookAgain(id azure.ID, finding string) error {
+// AwaitSecondRead holds a resource's deletion back until a finding about it, such as "it is empty", has been made twice.
+func (c Client) AwaitSecondRead(id azure.ID, finding string) error {
 	return c.outlast(id, finding, lookAgainPolls)
 }
 
@@ -83,8 +83,8 @@ func (c Client) outlast(id azure.ID, finding string, polls int) error {
 	return azure.Waiting(infrav1.DeletingReason, "The deletion of %s waits: Azure shows that %s, but its reads can lag, so it is asked again", id.Short(), finding)
 }
 
-// Going reports whether a resource that another still lists answers 404 itself, or is being deleted.
-func (c Client) Going(ctx context.Context, id azure.ID, apiVersion string) (bool, error) {
+// GoneOrDeleting reports whether a resource that another still lists answers 404 itself, or is being deleted.
+func (c Client) GoneOrDeleting(ctx context.Context, id azure.ID, apiVersion string) (bool, error) {
 	seen, err := read(ctx, c, Spec[struct{}]{ID: id, APIVersion: apiVersion}, azure.Fresh)
 	if azure.IsAbsent(err) {
 		return true, nil

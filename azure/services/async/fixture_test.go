@@ -80,7 +80,7 @@ func (f *fixture) restart() {
 	}).Connect(credential, config, "client")
 	f.Expect(err).NotTo(HaveOccurred())
 	f.journal.operation = ""
-	f.client = async.Client{ARM: arm, Journal: f.journal, Backoff: async.NewBackoff(f.clock, poll)}
+	f.client = async.Client{ARM: arm, Records: f.journal, Backoff: async.NewBackoff(f.clock, poll)}
 }
 
 func (f *fixture) create() (async.Result[resource], error) {

@@ -15,7 +15,7 @@ import (
 func Get[T any](ctx context.Context, c Client, spec Spec[T]) (Result[T], error) {
 	seen, err := observe(ctx, c, spec, spec.Freshness)
 	// A cluster that has vanished gets no further than this, and one that takes its name is not of our making.
-	if record, _ := c.Journal.Record(spec.ID); seen.Absent && spec.Embedded == nil && record.Created && c.believesAbsent(ctx, spec.ID) {
+	if record, _ := c.Records.Record(spec.ID); seen.Absent && spec.Embedded == nil && record.Created && c.believesAbsent(ctx, spec.ID) {
 		err = c.setCreated(ctx, spec.ID, false)
 	}
 	return seen, err
@@ -36,7 +36,7 @@ func observe[T any](ctx context.Context, c Client, spec Spec[T], freshness azure
 	c.Backoff.refute(spec.ID, absent)
 	seen.Ours = true
 	if spec.Owns != nil {
-		record, _ := c.Journal.Record(spec.ID)
+		record, _ := c.Records.Record(spec.ID)
 		if seen.Ours, err = spec.Owns(seen.Resource, record); err != nil {
 			return Result[T]{ID: spec.ID}, err
 		}

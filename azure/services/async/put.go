@@ -69,7 +69,7 @@ func putRequest[T any](ctx context.Context, c Client, spec Spec[T], seen Result[
 	if err := prepare(ctx, spec, seen, body, azure.Fresh); err != nil {
 		return azure.Request{}, err
 	}
-	if err := c.Journal.Confirm(ctx); err != nil {
+	if err := c.Records.Confirm(ctx); err != nil {
 		return azure.Request{}, err
 	}
 	request := azure.Request{Method: w.method, ID: spec.ID, APIVersion: spec.APIVersion}

@@ -90,15 +90,15 @@ func (c Client) store(ctx context.Context, id azure.ID, record Record) error {
 			*digests = nil
 		}
 	}
-	if stored, ok := c.Journal.Record(id); c.PlanOnly || ok && reflect.DeepEqual(stored, record) {
+	if stored, ok := c.Records.Record(id); c.PlanOnly || ok && reflect.DeepEqual(stored, record) {
 		return nil
 	}
-	return c.Journal.Store(ctx, id, &record)
+	return c.Records.Store(ctx, id, &record)
 }
 
 // Dropped lists the resources on record that are of some kind and are no longer declared.
 func (c Client) Dropped(declared []azure.ID, isKind func(azure.ID) bool) []azure.ID {
-	return slices.DeleteFunc(c.Journal.Recorded(), func(id azure.ID) bool {
+	return slices.DeleteFunc(c.Records.Recorded(), func(id azure.ID) bool {
 		return !isKind(id) || id.In(declared)
 	})
 }

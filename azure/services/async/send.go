@@ -20,13 +20,13 @@ func (c Client) send(ctx context.Context, request azure.Request, change Change) 
 	if refusal, ok := errors.AsType[*azure.ResponseError](err); ok {
 		write.CorrelationID = refusal.CorrelationID
 	}
-	c.Journal.Wrote(ctx, write)
+	c.Records.Wrote(ctx, write)
 	return response, err
 }
 
 // failure explains a failed operation as far as Azure still can.
 func (c Client) failure(ctx context.Context, id azure.ID, reason string, seen drift.Document) error {
-	why := c.ARM.FailureOf(ctx, id, c.Journal.Operation(id))
+	why := c.ARM.FailureOf(ctx, id, c.Records.Operation(id))
 	if why == "" {
 		var shown azure.ErrorBody
 		_ = drift.Convert(drift.Get(seen, "properties", "status", "provisioningError"), &shown)

@@ -89,7 +89,7 @@ func foreignContent(ctx context.Context, c async.Client, cluster services.Cluste
 		if version == "" {
 			return c.StillInUse(id, holds)
 		}
-		if going, err := c.Going(ctx, source, version); err != nil {
+		if going, err := c.GoneOrDeleting(ctx, source, version); err != nil {
 			return "", err
 		} else if !going {
 			return c.StillInUse(id, holds)
@@ -102,7 +102,7 @@ func foreignContent(ctx context.Context, c async.Client, cluster services.Cluste
 		return "", wait
 	}
 	// The list can lag behind a creation too, and deleting a group takes all that it holds.
-	return "", c.LookAgain(id, "it is empty")
+	return "", c.AwaitSecondRead(id, "it is empty")
 }
 
 // sourceOf returns the resource with which a listed one comes and goes. It has an API version if it is of a kind that

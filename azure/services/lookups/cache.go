@@ -83,7 +83,7 @@ func ask[T any](ctx context.Context, r Reader, q question[T]) ([]string, error) 
 }
 
 func (q question[T]) fetch(ctx context.Context, arm *azure.Client) ([]string, error) {
-	body, err := arm.Peek(ctx, q.id, q.apiVersion)
+	body, err := arm.GetUncached(ctx, q.id, q.apiVersion)
 	if err != nil {
 		return nil, err
 	}

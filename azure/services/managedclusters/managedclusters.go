@@ -31,7 +31,7 @@ func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster, po
 	if err != nil {
 		return Observed{}, err
 	}
-	record, _ := c.Journal.Record(s.ID)
+	record, _ := c.Records.Record(s.ID)
 	leaveOutOwnedTagIfAdopted(cluster, current, record, s.Desired)
 	fitToExisting(cluster, s.Desired, current)
 	leaveOutDefaultIdentity(s.Desired, s.Initial)

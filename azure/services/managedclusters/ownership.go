@@ -68,7 +68,7 @@ func WhyKept(ctx context.Context, c async.Client, cluster services.Cluster) (Obs
 	if result.Resource == nil {
 		return Observed{result}, "", err
 	}
-	record, _ := c.Journal.Record(s.ID)
+	record, _ := c.Records.Record(s.ID)
 	return Observed{result}, whyKept(cluster, result.Resource, record), nil
 }
 

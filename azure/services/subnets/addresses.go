@@ -69,7 +69,7 @@ func holderOf(cluster services.Cluster, address azure.ID) (_ holder, known bool)
 }
 
 func (h holder) going(ctx context.Context, c async.Client) (bool, error) {
-	going, err := c.Going(ctx, h.id, h.apiVersion)
+	going, err := c.GoneOrDeleting(ctx, h.id, h.apiVersion)
 	// An identity whose roles are on single groups is refused the others, whether or not they exist.
 	if refusal, ok := errors.AsType[*azure.ResponseError](err); ok && refusal.Status == http.StatusForbidden {
 		return h.own, nil

@@ -39,10 +39,10 @@ func ReconcileForPods(ctx context.Context, c async.Client, cluster services.Clus
 			}
 			return err
 		}
-		before, _ := c.Journal.Record(id)
+		before, _ := c.Records.Record(id)
 		result, err := async.CreateResource(ctx, c, s)
 		results = append(results, result)
-		if after, _ := c.Journal.Record(id); err == nil && virtualnetworks.ShowsMade(after) && !virtualnetworks.ShowsMade(before) {
+		if after, _ := c.Records.Record(id); err == nil && virtualnetworks.ShowsMade(after) && !virtualnetworks.ShowsMade(before) {
 			err = azure.Waiting(infrav1.CreatingReason, "%s has been made, and its network is about to get the tag that says so", id.Short())
 		}
 		// A network takes one write at a time. A plan makes none, and lists them all.

@@ -47,7 +47,7 @@ func (n *VirtualNetwork) taggedNames() (names []string) {
 // PodSubnets lists those that may be of our making, since the network's tags or the record mention them.
 func PodSubnets(c async.Client, cluster services.Cluster, network *VirtualNetwork) (ids []azure.ID) {
 	names := network.taggedNames()
-	for _, id := range c.Journal.Recorded() {
+	for _, id := range c.Records.Recorded() {
 		if id.IsA("subnets") && cluster.VNetID().Contains(id) {
 			names = append(names, id.Name())
 		}
@@ -78,11 +78,11 @@ func podSubnetTags(ctx context.Context, c async.Client, cluster services.Cluster
 // podSubnetTagValue returns "" for a subnet that is to have no tag.
 func podSubnetTagValue(ctx context.Context, c async.Client, network *VirtualNetwork, id azure.ID) (string, error) {
 	value, subnet := network.TaggedRange(id), network.subnet(id)
-	record, _ := c.Journal.Record(id)
+	record, _ := c.Records.Record(id)
 	if subnet == nil && (value != "" || record.Created) {
 		// Once a 404 has lasted, Get takes back the record's claim to have made the subnet.
 		seen, err := async.Get(ctx, c, async.Spec[listedSubnet]{ID: id, APIVersion: services.NetworkAPIVersion, Freshness: azure.Recent})
-		record, _ = c.Journal.Record(id)
+		record, _ = c.Records.Record(id)
 		switch {
 		case err != nil:
 			return value, err
@@ -134,7 +134,7 @@ func untagDeleted(ctx context.Context, c async.Client, cluster services.Cluster,
 		}
 		return nil
 	}
-	if err := c.Journal.Store(ctx, s.ID, &record); err != nil {
+	if err := c.Records.Store(ctx, s.ID, &record); err != nil {
 		return err
 	}
 	_, err := async.CreateResource(ctx, c, s)

@@ -102,7 +102,7 @@ func subnetsIn(ctx context.Context, c async.Client, cluster services.Cluster, ex
 	var wait error
 	for _, subnet := range existing.Properties.Subnets {
 		id, holds := cluster.VNetID().Child("subnets", subnet.Name), "it holds the subnet "+subnet.Name
-		if going, err := c.Going(ctx, id, services.NetworkAPIVersion); err != nil {
+		if going, err := c.GoneOrDeleting(ctx, id, services.NetworkAPIVersion); err != nil {
 			return "", err
 		} else if !going {
 			return c.StillInUse(cluster.VNetID(), holds)

@@ -79,7 +79,7 @@ func Import(ctx context.Context, in plan.Azure, options Options) (Manifests, err
 		return Manifests{}, err
 	}
 	i := &importer{
-		Options: options, arm: arm.Anew(),
+		Options: options, arm: arm.Fork(),
 		id: azure.GroupID(in.Subscription(), options.ResourceGroup).Provider("Microsoft.ContainerService").Child("managedClusters", options.Name),
 	}
 	for _, step := range []func(context.Context) error{i.readCluster, i.readNetwork, i.write} {

@@ -97,7 +97,7 @@ func newPlanner(ctx context.Context, in Azure, objects Objects, base *planner) (
 	if err != nil {
 		return nil, err
 	}
-	p.arm = arm.Anew().Concealing(func() []string { return p.secrets.known })
+	p.arm = arm.Fork().Concealing(func() []string { return p.secrets.known })
 	return p, nil
 }
 
@@ -206,7 +206,7 @@ func (p *planner) locate(ctx context.Context) (observed managedclusters.Observed
 				return err
 			}
 		}
-		if record, _ := c.Journal.Record(p.target.ID()); observed.Absent {
+		if record, _ := c.Records.Record(p.target.ID()); observed.Absent {
 			return controllers.MayCreate(p.target, record)
 		}
 		return nil

@@ -96,7 +96,7 @@ func (p *planner) deleteCluster(ctx context.Context) bool {
 	o := p.step(a, func(c async.Client) (err error) {
 		var kept string
 		if observed, kept, err = managedclusters.WhyKept(ctx, c, p.target); kept != "" {
-			c.Journal.LeftStanding(p.target.ID(), kept)
+			c.Records.LeftStanding(p.target.ID(), kept)
 			foreign = true
 		}
 		return err

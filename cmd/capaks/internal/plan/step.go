@@ -60,7 +60,7 @@ func (p *planner) step(a actor, call func(async.Client) error) outcome {
 			o.writes = append(o.writes, finding)
 		}
 	}
-	for _, cause := range azure.Leaves(err) {
+	for _, cause := range azure.SplitErrors(err) {
 		if planned, ok := errors.AsType[*async.PlannedError](cause); !ok {
 			o.refused = p.report(a, cause) || o.refused
 		} else if !slices.ContainsFunc(o.writes, func(f async.Finding) bool { return f.ID.Is(planned.ID.String()) && f.Action == planned.Action }) {
@@ -81,7 +81,7 @@ func (p *planner) client(a actor) (async.Client, error) {
 	return async.Client{
 		ARM: p.arm, Backoff: async.NewBackoff(clock.RealClock{}, time.Second), Retry: a.lineage.Retry(),
 		PlanOnly: true, Preview: &async.Preview{Gone: *p.gone},
-		Journal: journal{records: records, leftStanding: func(id azure.ID, why string) {
+		Records: journal{records: records, leftStanding: func(id azure.ID, why string) {
 			p.notice(&p.result.Notes, a, LeftStandingReason, id.Short()+" is not deleted, since "+why)
 		}},
 	}, err
@@ -97,7 +97,7 @@ func (p *planner) remember(a actor, finding async.Finding) {
 
 // isHeldForGood reports whether a finding's write waits for a person. A failed operation is tried again by itself.
 func isHeldForGood(err error) bool {
-	causes := azure.Leaves(err)
+	causes := azure.SplitErrors(err)
 	if len(causes) == 0 {
 		return false
 	}
