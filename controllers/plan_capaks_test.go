@@ -26,8 +26,9 @@ import (
 func buildCapaks(t *testing.T) string {
 	t.Helper()
 	binary := filepath.Join(t.TempDir(), "capaks")
-	// Leaving out the debug information halves the time that linking takes.
-	out, err := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", binary, "../cmd/capaks").CombinedOutput()
+	// Linking is quicker without the debug information.
+	build := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", binary, "../cmd/capaks")
+	out, err := build.CombinedOutput()
 	NewWithT(t).Expect(err).NotTo(HaveOccurred(), "%s", out)
 	return binary
 }

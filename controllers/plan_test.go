@@ -45,7 +45,8 @@ func TestAPlanShowsTheWritesThatTheControllersMake(t *testing.T) {
 				if step.flaw == nil {
 					w.expectWrites(planned, step.writes, "the plan for "+step.what)
 				} else {
-					w.expectWrites(planned, step.flaw.shows, fmt.Sprintf("the plan for %s, known to be wrong since %s", step.what, step.flaw.why))
+					whose := fmt.Sprintf("the plan for %s, known to be wrong since %s", step.what, step.flaw.why)
+					w.expectWrites(planned, step.flaw.shows, whose)
 				}
 			}
 		})
@@ -125,7 +126,9 @@ func planSteps() map[string][]planStep {
 			},
 			{
 				what: "deleting it", change: deleteCluster,
-				writes: []string{"delete managedClusters/demo", "delete subnets/demo", "delete virtualNetworks/demo", "delete resourceGroups/demo"},
+				writes: []string{
+					"delete managedClusters/demo", "delete subnets/demo", "delete virtualNetworks/demo", "delete resourceGroups/demo",
+				},
 			},
 		},
 
@@ -172,7 +175,9 @@ func planSteps() map[string][]planStep {
 				change: func(w *world) {
 					w.addSmallDemo(withSpec(w, `aksManagedNetwork: true, powerState: Stopped, `+extension))
 				},
-				writes: []string{"create resourceGroups/demo", "create managedClusters/demo", "create extensions/flux", "stop managedClusters/demo"},
+				writes: []string{
+					"create resourceGroups/demo", "create managedClusters/demo", "create extensions/flux", "stop managedClusters/demo",
+				},
 			},
 			{
 				what: "a start, with a setting", change: editSpec(`powerState: Running, sku: {tier: Standard}`),
@@ -193,7 +198,9 @@ func planSteps() map[string][]planStep {
 			}},
 			{
 				what: "the end of Observe", change: editSpec(`managementPolicy: Manage`),
-				writes: []string{"update resourceGroups/demo & update virtualNetworks/demo & update managedClusters/demo & update agentPools/system"},
+				writes: []string{
+					"update resourceGroups/demo & update virtualNetworks/demo & update managedClusters/demo & update agentPools/system",
+				},
 			},
 			{what: "deleting it", change: deleteCluster},
 		},
@@ -228,7 +235,9 @@ func planSteps() map[string][]planStep {
 			{
 				what: "deleting it", change: deleteCluster,
 				writes: []string{"delete agentPools/user"},
-				flaw:   &planFlaw{why: "it deletes a single pool only if a policy keeps the cluster, but an adopted cluster also stays with no policy"},
+				flaw: &planFlaw{
+					why: "it deletes a single pool only if a policy keeps the cluster, but an adopted cluster also stays with no policy",
+				},
 			},
 		},
 	}
