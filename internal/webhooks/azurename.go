@@ -2,7 +2,6 @@ package webhooks
 
 import (
 	"cmp"
-	"encoding/json"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,6 +9,7 @@ import (
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
+	"github.com/capaks/cluster-api-provider-aks/internal/lastapplied"
 )
 
 var azureNamePath = field.NewPath("metadata", "annotations").Key(infrav1.AzureNameAnnotation)
@@ -71,10 +71,5 @@ func hasOnRecord(cp *infrav1.AzureManagedControlPlane, name string) bool {
 
 // records returns what the last-applied annotation holds, by lower-cased ARM id.
 func records(obj metav1.Object) map[string]async.Record {
-	var ledger struct {
-		Resources map[string]async.Record `json:"resources"`
-	}
-	// The controller reports an annotation that cannot be read, and does nothing else until it is mended.
-	_ = json.Unmarshal([]byte(obj.GetAnnotations()[infrav1.LastAppliedAnnotation]), &ledger)
-	return ledger.Resources
+	return lastapplied.Parse(lastapplied.Text(obj)).Resources
 }

@@ -2,7 +2,6 @@ package webhooks
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
 	"net/http"
@@ -14,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/internal/lastapplied"
 )
 
 // safeguardsPath is called as config/webhook/safeguards.yaml says, which is for few updates.
@@ -46,8 +46,9 @@ func safeguard(_ context.Context, req admission.Request) admission.Response {
 // keepRecord lets the last-applied annotation only move on by one revision, as capaks takeover moves it, or be reset.
 // kubectl replace drops the annotation, and a manifest that was exported earlier brings an outdated one.
 func keepRecord(obj, old *unstructured.Unstructured) {
-	sent, stored := obj.GetAnnotations()[infrav1.LastAppliedAnnotation], old.GetAnnotations()[infrav1.LastAppliedAnnotation]
-	if stored != "" && sent != resetRecord && revisionOf(sent) != revisionOf(stored)+1 {
+	sent, stored := lastapplied.Text(obj), lastapplied.Text(old)
+	isNext := lastapplied.Parse(sent).Revision == lastapplied.Parse(stored).Revision+1
+	if stored != "" && sent != resetRecord && !isNext {
 		annotate(obj, infrav1.LastAppliedAnnotation, stored)
 	}
 }
@@ -57,15 +58,6 @@ func annotate(obj *unstructured.Unstructured, key, value string) {
 	maps.Copy(annotations, obj.GetAnnotations())
 	annotations[key] = value
 	obj.SetAnnotations(annotations)
-}
-
-// revisionOf is 0 for a record that has none, and for text that is no record.
-func revisionOf(record string) int64 {
-	var head struct {
-		Revision int64 `json:"revision"`
-	}
-	_ = json.Unmarshal([]byte(record), &head)
-	return head.Revision
 }
 
 // keepOrphaning makes --cascade=orphan last. Its only trace is a finalizer that the garbage collector removes within
