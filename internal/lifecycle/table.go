@@ -1,0 +1,111 @@
+package lifecycle
+
+import (
+	"context"
+
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/azure"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/extensions"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/fleetmembers"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/groups"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/maintenancewindows"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/managedclusters"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/privateendpoints"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/subnets"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/virtualnetworks"
+)
+
+// table lists every kind of Azure resource that a control plane manages, in the order in which they are reconciled.
+// To add a kind, write its package under azure/services and give it a row here. Pools have a controller of their own.
+var table = []Resource{
+	{
+		Name:      "resource groups",
+		Stage:     BeforeCluster,
+		Condition: infrav1.ResourceGroupReadyCondition,
+		Scopes:    groups.Scopes,
+		Reconcile: many(groups.Reconcile),
+		Delete: func(ctx context.Context, c async.Client, d Deletion) ([]azure.ID, error) {
+			return nil, groups.Delete(ctx, c, d.Target, d.Neighbours, d.Gone)
+		},
+	},
+	{
+		Name:      "virtual network",
+		Stage:     BeforeCluster,
+		Condition: infrav1.VNetReadyCondition,
+		Network:   true,
+		Reconcile: one(virtualnetworks.Reconcile),
+		Delete: func(ctx context.Context, c async.Client, d Deletion) ([]azure.ID, error) {
+			network, err := virtualnetworks.Delete(ctx, c, d.Target, d.Neighbours)
+			return goneIf(network.Absent, d.Target.VNetID()), err
+		},
+	},
+	{
+		Name:      "node subnet",
+		Stage:     BeforeCluster,
+		Condition: infrav1.SubnetsReadyCondition,
+		Network:   true,
+		Reconcile: one(subnets.Reconcile),
+		// This deletes the pod subnets too.
+		Delete: func(ctx context.Context, c async.Client, d Deletion) ([]azure.ID, error) {
+			return nil, subnets.Delete(ctx, c, d.Target, d.Neighbours)
+		},
+	},
+	{
+		Name:      "pod subnets",
+		Stage:     BeforeCluster,
+		Condition: infrav1.SubnetsReadyCondition,
+		Network:   true,
+		ForPools:  true,
+		Reconcile: func(ctx context.Context, c async.Client, in Input) (Result, error) {
+			found, err := subnets.ReconcileForPods(ctx, c, in.Target, in.PodSubnets)
+			return resultOf(found...), err
+		},
+	},
+	{
+		Name:      "AKS cluster",
+		Stage:     TheCluster,
+		Condition: infrav1.ManagedClusterRunningCondition,
+		Scopes:    managedclusters.Scopes,
+		Reconcile: func(ctx context.Context, c async.Client, in Input) (Result, error) {
+			cluster, err := managedclusters.Reconcile(ctx, c, in.Target, in.StartingPools)
+			result := resultOf(cluster.Result)
+			result.Cluster = cluster
+			return result, err
+		},
+		Delete: func(ctx context.Context, c async.Client, d Deletion) ([]azure.ID, error) {
+			cluster, err := managedclusters.Delete(ctx, c, d.Target)
+			return goneIf(cluster.Absent, d.Target.ID()), err
+		},
+	},
+	{
+		Name:      "private endpoints",
+		Stage:     AfterCluster,
+		Condition: infrav1.PrivateEndpointsReadyCondition,
+		Reconcile: many(privateendpoints.Reconcile),
+		Delete: func(ctx context.Context, c async.Client, d Deletion) ([]azure.ID, error) {
+			return privateendpoints.Delete(ctx, c, d.Target)
+		},
+	},
+	{
+		Name:      "fleet member",
+		Stage:     AfterCluster,
+		Condition: infrav1.FleetReadyCondition,
+		Scopes:    fleetmembers.Scopes,
+		Reconcile: one(fleetmembers.Reconcile),
+		Delete: func(ctx context.Context, c async.Client, d Deletion) ([]azure.ID, error) {
+			return nil, fleetmembers.Delete(ctx, c, d.Target)
+		},
+	},
+	{
+		Name:      "extensions",
+		Stage:     AfterCluster,
+		Condition: infrav1.AKSExtensionsReadyCondition,
+		Reconcile: many(extensions.Reconcile),
+	},
+	{
+		Name:      "maintenance windows",
+		Stage:     AfterCluster,
+		Reconcile: many(maintenancewindows.Reconcile),
+	},
+}
