@@ -21,7 +21,7 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/internal/webhooks"
 )
 
-// setDefaults gives every object what an API server and Cluster API would store. before holds what they stored earlier.
+// setDefaults gives every object what an API server and Cluster API would store. The store before holds what they stored earlier.
 func (s *store) setDefaults(before *store) error {
 	for _, entry := range s.objects {
 		if schemas[entry.Kind] == nil {
@@ -87,18 +87,18 @@ func (s *store) validate(ctx context.Context, before *store) error {
 }
 
 func (e *stored) validate(ctx context.Context, old *stored, admission webhooks.Offline) error {
-	faults := validation.ValidateObjectMetaAccessor(e.object, true, validation.NameIsDNSSubdomain, field.NewPath("metadata"))
+	errs := validation.ValidateObjectMetaAccessor(e.object, true, validation.NameIsDNSSubdomain, field.NewPath("metadata"))
 	if admission != nil {
 		schema, err := schemas[e.Kind]()
 		if err != nil {
 			return err
 		}
-		faults = append(faults, schema.check(ctx, old.document, e.document)...)
+		errs = append(errs, schema.check(ctx, old.document, e.document)...)
 	}
-	for _, fault := range faults {
-		e.refusals = append(e.refusals, e.notice(fault.Field, fault.Error()))
+	for _, invalid := range errs {
+		e.refusals = append(e.refusals, e.notice(invalid.Field, invalid.Error()))
 	}
-	if len(faults) > 0 || admission == nil {
+	if len(errs) > 0 || admission == nil {
 		return nil
 	}
 	warnings, err := admission.Validate(ctx, old.object, e.object)

@@ -16,8 +16,8 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/services/managedclusters"
 )
 
-// takeUp reports whether the plan can go on with an AKS cluster that exists, and enters its adoption if it is not ours yet.
-func (p *planner) takeUp(ctx context.Context, existing managedclusters.Observed) bool {
+// adoptIfNeeded reports whether the plan can go on with an AKS cluster that exists, and enters its adoption if it is not ours yet.
+func (p *planner) adoptIfNeeded(ctx context.Context, existing managedclusters.Observed) bool {
 	if existing.Resource == nil || existing.Ours {
 		return true
 	}
@@ -29,8 +29,8 @@ func (p *planner) takeUp(ctx context.Context, existing managedclusters.Observed)
 	adopted := true
 	o := p.step(a, func(c async.Client) error {
 		err := adoption.CheckCluster(ctx, c, p.target, existing, pools)
-		// Observing leaves no mark in Azure, so the controller may well have taken this cluster up while it matched.
-		if a.observes && p.doubt(a, err) {
+		// Observing leaves no mark in Azure, so the controller may well have adopted this cluster while it matched.
+		if a.observes && p.noteNotAdopted(a, err) {
 			adopted = false
 			return nil
 		}
@@ -48,8 +48,8 @@ func (p *planner) takeUp(ctx context.Context, existing managedclusters.Observed)
 	return true
 }
 
-// takeUpPool returns a pool as the controller would manage it, and whether it would.
-func (p *planner) takeUpPool(ctx context.Context, parent *projection, pool agentpools.Pool) (agentpools.Pool, bool) {
+// adoptPoolIfNeeded returns a pool as the controller would manage it, and whether it would.
+func (p *planner) adoptPoolIfNeeded(ctx context.Context, parent *projection, pool agentpools.Pool) (agentpools.Pool, bool) {
 	a := p.actorOf(pool)
 	if p.base != nil && p.base.served[pool.Object.Name] {
 		pool = asServing(pool)
@@ -70,8 +70,8 @@ func (p *planner) takeUpPool(ctx context.Context, parent *projection, pool agent
 	return asServing(pool), !o.refused
 }
 
-// decideOn is for a pool without a mark. CAPZ and earlier releases made such pools, and only the management cluster
-// knows them to be its objects'. So the plan can be sure only of a pool whose objects the base shows to be new.
+// decideOn judges a pool that lacks our tag. CAPZ and earlier releases made such pools, and only the management cluster
+// knows whether an object manages one already. The plan can be sure that none does only if the base shows the objects to be new.
 func (p *planner) decideOn(a actor, namesake agentpools.Namesake) error {
 	err := adoption.CheckPool(p.target, namesake)
 	isNew := p.base != nil || namesake.Object.UID != ""
@@ -81,13 +81,13 @@ func (p *planner) decideOn(a actor, namesake agentpools.Namesake) error {
 	case isNew && !a.observes:
 		return err
 	default:
-		p.doubt(a, err)
+		p.noteNotAdopted(a, err)
 	}
 	return nil
 }
 
-// doubt enters a NotAdopted error as a note, and reports whether err was one.
-func (p *planner) doubt(a actor, err error) bool {
+// noteNotAdopted enters a NotAdopted error as a note, and reports whether err was one.
+func (p *planner) noteNotAdopted(a actor, err error) bool {
 	stalled, ok := errors.AsType[*azure.StalledError](err)
 	if !ok || stalled.Reason != infrav1.NotAdoptedReason {
 		return false
@@ -100,14 +100,14 @@ func (p *planner) enterAdoption(id azure.ID) {
 	p.result.Adoptions = append(p.result.Adoptions, Change{Action: Adopt, Resource: id.Short(), ID: id.String(), Fields: []Field{}})
 }
 
-// asServing returns a pool whose object shows that it has taken up the pool of its name.
+// asServing returns a pool whose object shows that it manages the pool of its name.
 func asServing(pool agentpools.Pool) agentpools.Pool {
 	pool.Object = pool.Object.DeepCopy()
 	pool.Object.Status.Ready = true
 	return pool
 }
 
-// handOver is for a pool whose objects are renamed. The new one gets the record of the old.
+// handOver plans the renaming of a pool's objects. The new object gets the records of the old one.
 func (p *planner) handOver(from, to agentpools.Pool) {
 	old, successor := p.actorOf(from), p.actorOf(to)
 	p.earlier[successor.String()] = maps.Clone(p.earlier[old.String()])

@@ -10,13 +10,8 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
 	"github.com/capaks/cluster-api-provider-aks/azure/services"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
-	"github.com/capaks/cluster-api-provider-aks/azure/services/fleetmembers"
-	"github.com/capaks/cluster-api-provider-aks/azure/services/groups"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/managedclusters"
-	"github.com/capaks/cluster-api-provider-aks/azure/services/privateendpoints"
-	"github.com/capaks/cluster-api-provider-aks/azure/services/subnets"
-	"github.com/capaks/cluster-api-provider-aks/azure/services/virtualnetworks"
-	"github.com/capaks/cluster-api-provider-aks/controllers"
+	"github.com/capaks/cluster-api-provider-aks/internal/lifecycle"
 )
 
 // deleteAll plans the deletion of some clusters. They may share networks and groups, so all take each stage together.
@@ -24,7 +19,8 @@ func deleteAll(ctx context.Context, planners []*planner, staying services.Neighb
 	gone := new([]azure.ID)
 	var going []*planner
 	for _, p := range planners {
-		if p.gone = gone; p.deleteCluster(ctx) {
+		p.gone = gone
+		if p.deleteCluster(ctx) {
 			going = append(going, p)
 		} else {
 			staying = append(staying, services.Neighbour{Cluster: p.target})
@@ -41,35 +37,35 @@ func deleteAll(ctx context.Context, planners []*planner, staying services.Neighb
 		keeping = append(keeping, services.Neighbour{Cluster: p.target})
 		p.notice(&p.result.Notes, p.controlPlane(), LeftStandingReason, p.target.VNetID().Short()+" is left in Azure, as the policies in spec.virtualNetwork ask")
 	}
-	for _, p := range deleting {
-		p.step(p.controlPlane(), func(c async.Client) error { return subnets.Delete(ctx, c, p.target, keeping) })
-	}
-	for _, p := range deleting {
-		p.step(p.controlPlane(), func(c async.Client) error {
-			_, err := virtualnetworks.Delete(ctx, c, p.target, keeping)
-			return err
-		})
-	}
-	for _, p := range going {
-		p.step(p.controlPlane(), func(c async.Client) error { return groups.Delete(ctx, c, p.target, staying, *gone) })
+	for _, resource := range lifecycle.ToDelete(lifecycle.BeforeCluster) {
+		deleters, neighbours := going, staying
+		if resource.Network {
+			deleters, neighbours = deleting, keeping
+		}
+		for _, p := range deleters {
+			p.step(p.controlPlane(), func(c async.Client) error {
+				_, err := resource.Delete(ctx, c, lifecycle.Deletion{Target: p.target, Neighbours: neighbours, Gone: *gone})
+				return err
+			})
+		}
 	}
 }
 
-// letsGo reports whether the policies let the AKS cluster be deleted. Cluster API deletes the pools first, so one
+// policiesAllowDeletion reports whether the policies let the AKS cluster be deleted. Cluster API deletes the pools first, so one
 // that is protected holds all the rest, and one that is to be deleted goes even if its cluster stays.
-func (p *planner) letsGo(ctx context.Context) bool {
+func (p *planner) policiesAllowDeletion(ctx context.Context) bool {
 	a, policy := p.controlPlane(), services.ControlPlanePolicy(p.target.ControlPlane)
 	held := false
 	var parent *projection
 	for _, pool := range p.basePools() {
 		own := p.actorOf(pool)
 		switch {
-		case pool.Object.Spec.DeletionPolicy == infrav1.DeletionPolicyProtect && !a.lineage.Abandoned():
-			held = p.report(own, controllers.Protected("the deletionPolicy of "+pool.ID(p.target).Short()))
-		case own.lineage.Abandoned() || pool.Object.Spec.DeletionPolicy == "" && pool.Object.Spec.ManagementPolicy == "":
-		case own.lineage.Policy().Protects():
-			held = p.keeps(own, pool.ID(p.target), controllers.Protected)
-		case own.lineage.Policy().Deletes() && !policy.Deletes() && !policy.Protects():
+		case pool.Object.Spec.DeletionPolicy == infrav1.DeletionPolicyProtect && !a.owners.Abandoned():
+			held = p.report(own, lifecycle.ClusterProtected("the deletionPolicy of "+pool.ID(p.target).Short()))
+		case own.owners.Abandoned() || pool.Object.Spec.DeletionPolicy == "" && pool.Object.Spec.ManagementPolicy == "":
+		case own.owners.Policy().Protects():
+			held = p.keeps(own, pool.ID(p.target), lifecycle.ClusterProtected)
+		case own.owners.Policy().Deletes() && !policy.Deletes() && !policy.Protects():
 			if parent == nil {
 				observed, _ := p.locate(ctx)
 				parent = project(observed, nil)
@@ -79,16 +75,16 @@ func (p *planner) letsGo(ctx context.Context) bool {
 			}
 		}
 	}
-	if p.keeps(a, p.target.ID(), controllers.Protected) || held {
+	if p.keeps(a, p.target.ID(), lifecycle.ClusterProtected) || held {
 		return false
 	}
-	return !services.NetworkPolicy(p.target.ControlPlane).Protects() || !p.report(a, controllers.Protected("spec.virtualNetwork.deletionPolicy"))
+	return !services.NetworkPolicy(p.target.ControlPlane).Protects() || !p.report(a, lifecycle.ClusterProtected("spec.virtualNetwork.deletionPolicy"))
 }
 
 // deleteCluster reports whether the AKS cluster goes, and so leaves its network and group free to follow.
 func (p *planner) deleteCluster(ctx context.Context) bool {
 	a := p.controlPlane()
-	if !p.letsGo(ctx) {
+	if !p.policiesAllowDeletion(ctx) {
 		return false
 	}
 	var observed managedclusters.Observed
@@ -105,10 +101,14 @@ func (p *planner) deleteCluster(ctx context.Context) bool {
 		return false
 	}
 	o = p.step(a, func(c async.Client) error {
-		_, endpoints := privateendpoints.Delete(ctx, c, p.target)
-		member := fleetmembers.Delete(ctx, c, p.target)
-		_, cluster := managedclusters.Delete(ctx, c, p.target)
-		return errors.Join(endpoints, member, cluster)
+		var errs []error
+		for _, resource := range append(lifecycle.ToDelete(lifecycle.AfterCluster), lifecycle.Cluster()) {
+			if resource.Policy(p.target.ControlPlane).Deletes() {
+				_, err := resource.Delete(ctx, c, lifecycle.Deletion{Target: p.target})
+				errs = append(errs, err)
+			}
+		}
+		return errors.Join(errs...)
 	})
 	p.with = p.target.ID().Short()
 	for _, profile := range profilesOf(observed.Document) {
@@ -125,8 +125,8 @@ func (p *planner) deleteCluster(ctx context.Context) bool {
 // keeps reports whether a resource outlives its object, and says why in the result.
 // protected gives the error of a deletion that is held.
 func (p *planner) keeps(a actor, id azure.ID, protected func(by string) error) bool {
-	switch policy := a.lineage.Policy(); {
-	case a.lineage.Abandoned():
+	switch policy := a.owners.Policy(); {
+	case a.owners.Abandoned():
 		p.notice(&p.result.Notes, a, LeftStandingReason, id.Short()+" is left in Azure, as the annotation "+infrav1.AbandonAnnotation+" asks")
 	case policy.Protects():
 		p.report(a, protected("the deletionPolicy of "+id.Short()))

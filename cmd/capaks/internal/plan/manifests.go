@@ -108,14 +108,14 @@ func jobsOf(ctx context.Context, now, before *store) ([]*job, error) {
 	return jobs, now.validate(ctx, before)
 }
 
-// start plans all but a deletion, which depends on the other clusters.
+// start plans a cluster that stays. For one that is deleted it only prepares the planner, since a deletion depends on the other clusters.
 func (j *job) start(ctx context.Context, in Azure, now, before *store) (err error) {
 	j.result = newResult(j.key.Namespace, j.key.Name)
 	if j.now != nil {
 		if err := j.showAzureToAdmission(ctx, in, now, before); err != nil {
 			return err
 		}
-		j.hearAdmission(now, before)
+		j.enterAdmissionNotices(now, before)
 		if err := j.excuseExisting(ctx, in, now); err != nil || len(j.result.Refusals) > 0 {
 			return err
 		}
@@ -137,7 +137,7 @@ func (j *job) start(ctx context.Context, in Azure, now, before *store) (err erro
 	return err
 }
 
-func (j *job) hearAdmission(now, before *store) {
+func (j *job) enterAdmissionNotices(now, before *store) {
 	hidden := secrets{managedclusters.Secrets(j.now.objects(now).Cluster)}
 	if j.before != nil {
 		hidden.known = append(hidden.known, managedclusters.Secrets(j.before.objects(before).Cluster)...)
@@ -168,7 +168,7 @@ func replay(ctx context.Context, in Azure, objects Objects) (*planner, error) {
 	return p, err
 }
 
-// withMembershipsMade takes a fleet's member to be of our making. It has no tags, so Azure cannot tell.
+// withMembershipsMade assumes that we created each fleet member. A member has no tags, so Azure cannot say who did.
 func withMembershipsMade(records map[string]async.Record) map[string]async.Record {
 	made := map[string]async.Record{}
 	for key, record := range records {
@@ -180,9 +180,10 @@ func withMembershipsMade(records map[string]async.Record) map[string]async.Recor
 	return made
 }
 
-// finish also says where each notice's object is written.
+// finish returns the result, and adds to each notice the file and line of its object.
 func (j *job) finish() (result Result, err error) {
-	if result = j.result; j.planner != nil {
+	result = j.result
+	if j.planner != nil {
 		if result, err = j.planner.finish(); err != nil {
 			return result, err
 		}
@@ -203,7 +204,7 @@ func (j *job) finish() (result Result, err error) {
 	return result, nil
 }
 
-// withoutRepeats leaves the creation or deletion of what clusters share to the first of them. An AKS cluster cannot be shared.
+// withoutRepeats shows a write to a resource that several clusters share only under the first of them. An AKS cluster cannot be shared.
 func withoutRepeats(results []Result) []Result {
 	first := map[string]*Result{}
 	for i := range results {

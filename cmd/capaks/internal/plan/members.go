@@ -15,21 +15,22 @@ import (
 type members struct {
 	cluster, controlPlane *stored
 	pools                 []poolMembers
-	// all holds those and the rest.
+	// all lists each of the manifests above.
 	all []*stored
 }
 
 type poolMembers struct{ machinePool, pool *stored }
 
-// clusters follows the references between the objects. A loose end is an error, since what it leaves out would
-// otherwise pass for no change, or for a deletion.
+// clusters follows the references between the objects. A reference that leads nowhere is an error, since
+// the missing object would otherwise look like no change, or like a deletion.
 func (s *store) clusters() (map[manifest.Key]*members, error) {
 	clusters := map[manifest.Key]*members{}
 	var errs []error
 	for _, entry := range s.objects {
 		if cluster, ok := entry.object.(*clusterv1.Cluster); ok {
 			m, err := s.membersOf(entry, cluster)
-			if errs = append(errs, err); m != nil {
+			errs = append(errs, err)
+			if m != nil {
 				clusters[entry.Key] = m
 			}
 		}
@@ -79,7 +80,8 @@ func (s *store) membersOf(entry *stored, cluster *clusterv1.Cluster) (*members, 
 }
 
 func (s *store) addPool(clusters map[manifest.Key]*members, entry *stored, machinePool *clusterv1.MachinePool) error {
-	ref, key := machinePool.Spec.Template.Spec.InfrastructureRef, manifest.Key{Kind: clusterv1.ClusterKind, Namespace: entry.Namespace, Name: machinePool.Spec.ClusterName}
+	ref := machinePool.Spec.Template.Spec.InfrastructureRef
+	key := manifest.Key{Kind: clusterv1.ClusterKind, Namespace: entry.Namespace, Name: machinePool.Spec.ClusterName}
 	m := clusters[key]
 	switch {
 	case m == nil && ref.Kind != infrav1.AzureManagedMachinePoolKind:
@@ -92,7 +94,8 @@ func (s *store) addPool(clusters map[manifest.Key]*members, entry *stored, machi
 		return err
 	}
 	entry.cluster = key.Name
-	m.pools, m.all = append(m.pools, poolMembers{entry, pool}), append(m.all, entry, pool)
+	m.pools = append(m.pools, poolMembers{entry, pool})
+	m.all = append(m.all, entry, pool)
 	return nil
 }
 

@@ -16,15 +16,14 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/agentpools"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
-	"github.com/capaks/cluster-api-provider-aks/controllers"
+	"github.com/capaks/cluster-api-provider-aks/internal/lifecycle"
 )
 
 func (p *planner) startingProfiles(context.Context, azure.Freshness) ([]drift.Document, error) {
 	var profiles []drift.Document
 	for _, pool := range p.orderedPools() {
 		var profile drift.Document
-		// One that is held or observed on its own account is left to its own controller.
-		if own := actorFor(pool.Object); own.lineage.Held(time.Now()) == nil && (!own.observes || p.controlPlane().observes) {
+		if lifecycle.CreatedWithCluster(pool.Object, p.controlPlane().observes, time.Now()) {
 			var err error
 			if profile, err = agentpools.Profile(p.target, p.withReplicas(pool, nil)); err != nil {
 				return nil, err
@@ -70,7 +69,7 @@ func (p *planner) basePools() []agentpools.Pool {
 	return p.base.orderedPools()
 }
 
-// applyPools is given the cluster as it is, and as its own write would leave it.
+// applyPools plans the pools against the cluster as it is at present, or as its own write would leave it.
 func (p *planner) applyPools(ctx context.Context, present, projected *projection) {
 	// What is only observed does not happen, so a pool that is managed must not count on it.
 	parentOf := func(pool agentpools.Pool) *projection {
@@ -90,7 +89,7 @@ func (p *planner) applyPools(ctx context.Context, present, projected *projection
 			p.handOver(removed[i], pool)
 			removed = slices.Delete(removed, i, i+1)
 		}
-		if pool, ours := p.takeUpPool(ctx, parentOf(pool), pool); ours {
+		if pool, ours := p.adoptPoolIfNeeded(ctx, parentOf(pool), pool); ours {
 			p.placePool(ctx, parentOf(pool), pool)
 		}
 	}
@@ -150,7 +149,7 @@ func (p *planner) guessStoppedCount(parent *projection, pool agentpools.Pool) {
 	}
 }
 
-// baseReplicas returns those that the earlier manifests declare, or nil.
+// baseReplicas returns the replicas that the earlier manifests declare, or nil.
 func (p *planner) baseReplicas(pool agentpools.Pool) *int32 {
 	pools := p.basePools()
 	if i := slices.IndexFunc(pools, isObject(pool.Object.Name)); i >= 0 {
@@ -167,7 +166,7 @@ func (p *planner) takeAlong(parent *projection, pool agentpools.Pool, version st
 		p.with = p.target.ID().Short()
 		p.enter(p.controlPlane(), async.Finding{Change: async.Change{ID: pool.ID(p.target), Action: async.Update, Differences: comparison.Differences}})
 		p.with = ""
-		if held := actorFor(pool.Object).lineage.Held(time.Now()); held != nil {
+		if held := actorFor(pool.Object).owners.PauseOrHold(time.Now()); held != nil {
 			p.report(p.controlPlane(), held)
 			p.report(p.actorOf(pool), held)
 		}
@@ -175,10 +174,10 @@ func (p *planner) takeAlong(parent *projection, pool agentpools.Pool, version st
 	}
 }
 
-// deletePool is for a pool whose object is deleted.
+// deletePool plans what becomes of a pool whose object is deleted.
 func (p *planner) deletePool(ctx context.Context, parent *projection, pool agentpools.Pool) {
 	a := p.actorOf(pool)
-	if p.keeps(a, pool.ID(p.target), controllers.PoolProtected) || parent.Absent {
+	if p.keeps(a, pool.ID(p.target), lifecycle.PoolProtected) || parent.Absent {
 		return
 	}
 	var placed []agentpools.Pool

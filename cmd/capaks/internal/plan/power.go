@@ -16,7 +16,7 @@ func (p *planner) applyPower(ctx context.Context, cluster managedclusters.Observ
 	})
 }
 
-// explainStop is for a cluster that is stopped now. The changes from the given one on wait, unless they begin with a start.
+// explainStop says that the changes to a stopped cluster wait, unless they begin with a start. Those changes begin at the index first.
 func (p *planner) explainStop(first int) {
 	p.result.Waits = slices.DeleteFunc(p.result.Waits, func(wait Notice) bool { return wait.Reason == infrav1.StoppedReason })
 	if changes := p.result.Changes[first:]; len(changes) > 0 && changes[0].Action != Start {

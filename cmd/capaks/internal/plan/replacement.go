@@ -24,7 +24,8 @@ func (p *planner) replacePool(ctx context.Context, parent *projection, wanted, s
 	}
 	changes, before := p.changesOf(p.actorOf(wanted)), *parent
 	first := len(*changes)
-	if p.applyPool(ctx, parent, wanted); parent.Profile(wanted.Name()) == nil {
+	p.applyPool(ctx, parent, wanted)
+	if parent.Profile(wanted.Name()) == nil {
 		return
 	}
 	p.removePool(ctx, parent, surplus)

@@ -21,11 +21,11 @@ type Plan struct {
 type Result struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
-	// ID is the AKS cluster's.
+	// ID is the ARM id of the AKS cluster.
 	ID string `json:"id"`
 	// Changes are in an order in which the controllers can make them.
 	Changes []Change `json:"changes"`
-	// Adoptions are the cluster and pools that exist without a mark of this Cluster, and that it takes up.
+	// Adoptions are the cluster and pools that exist without a mark of this Cluster, and that it adopts.
 	Adoptions []Change `json:"adoptions"`
 	// Ownership holds the tags that mark resources as this Cluster's. They count as no change.
 	Ownership []Change `json:"ownership"`

@@ -74,16 +74,16 @@ func loadSchema(path string) (*kindSchema, error) {
 
 func (s *kindSchema) setDefaults(document map[string]any) { defaulting.Default(document, s.structure) }
 
-// check is given a nil old for a new object.
+// check validates a document against the schema and its CEL rules. For a new object, old is nil.
 func (s *kindSchema) check(ctx context.Context, old, document map[string]any) field.ErrorList {
-	faults := append(validation.ValidateCustomResource(nil, document, s.openAPI), listtype.ValidateListSetsAndMaps(nil, s.structure, document)...)
-	if len(faults) > 0 || s.rules == nil {
-		return faults
+	errs := append(validation.ValidateCustomResource(nil, document, s.openAPI), listtype.ValidateListSetsAndMaps(nil, s.structure, document)...)
+	if len(errs) > 0 || s.rules == nil {
+		return errs
 	}
 	var before any
 	if old != nil {
 		before = old
 	}
-	faults, _ = s.rules.Validate(ctx, nil, s.structure, document, before, objectCost)
-	return faults
+	errs, _ = s.rules.Validate(ctx, nil, s.structure, document, before, objectCost)
+	return errs
 }

@@ -15,22 +15,23 @@ import (
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
-	"github.com/capaks/cluster-api-provider-aks/controllers"
+	"github.com/capaks/cluster-api-provider-aks/internal/lastapplied"
+	"github.com/capaks/cluster-api-provider-aks/internal/lifecycle"
 )
 
 // actor is an object for which a controller would act on Azure.
 type actor struct {
-	lineage controllers.Lineage
+	owners lifecycle.Owners
 	// observes is set if it makes no writes.
 	observes bool
 }
 
 func actorFor(objects ...client.Object) actor {
-	lineage := controllers.Lineage(objects)
-	return actor{lineage, lineage.Policy().Observes()}
+	owners := lifecycle.Owners(objects)
+	return actor{owners, owners.Policy().Observes()}
 }
 
-func (a actor) String() string { return nameOf(a.lineage[0]) }
+func (a actor) String() string { return nameOf(a.owners.Object()) }
 
 func nameOf(object client.Object) string {
 	return reflect.TypeOf(object).Elem().Name() + " " + object.GetNamespace() + "/" + object.GetName()
@@ -74,14 +75,15 @@ func (p *planner) step(a actor, call func(async.Client) error) outcome {
 }
 
 func (p *planner) client(a actor) (async.Client, error) {
-	records, err := a.lineage.Records()
+	annotation, err := lastapplied.Read(a.owners.Object())
+	records := annotation.Resources
 	if len(records) == 0 {
 		records = maps.Clone(p.earlier[a.String()])
 	}
 	return async.Client{
-		ARM: p.arm, Backoff: async.NewBackoff(clock.RealClock{}, time.Second), Retry: a.lineage.Retry(),
+		ARM: p.arm, Backoff: async.NewBackoff(clock.RealClock{}, time.Second), Retry: a.owners.Retry(),
 		PlanOnly: true, Preview: &async.Preview{Gone: *p.gone},
-		Records: journal{records: records, leftStanding: func(id azure.ID, why string) {
+		Records: recordStore{records: records, leftStanding: func(id azure.ID, why string) {
 			p.notice(&p.result.Notes, a, LeftStandingReason, id.Short()+" is not deleted, since "+why)
 		}},
 	}, err
@@ -127,7 +129,7 @@ func (p *planner) report(a actor, err error) bool {
 	return true
 }
 
-// changesOf is where an actor's writes are entered.
+// changesOf returns the list in which an actor's writes are entered.
 func (p *planner) changesOf(a actor) *[]Change {
 	if a.observes {
 		return &p.result.Observed
@@ -166,7 +168,7 @@ func (p *planner) enter(a actor, write async.Finding) {
 		return
 	}
 	*p.changesOf(a) = append(*p.changesOf(a), change)
-	if held := a.lineage.Held(time.Now()); held != nil && !a.observes {
+	if held := a.owners.PauseOrHold(time.Now()); held != nil && !a.observes {
 		p.report(a, held)
 	}
 }

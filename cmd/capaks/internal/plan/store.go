@@ -43,7 +43,7 @@ func newStore(set *manifest.Set) *store {
 	return s
 }
 
-// Get is for the webhooks.
+// Get lets the webhooks read an object.
 func (s *store) Get(_ context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {
 	target := reflect.ValueOf(into).Elem()
 	entry := s.byKey[manifest.Key{Kind: target.Type().Name(), Namespace: key.Namespace, Name: key.Name}]
@@ -54,7 +54,7 @@ func (s *store) Get(_ context.Context, key client.ObjectKey, into client.Object,
 	return nil
 }
 
-// List is for the webhooks, which list only pools.
+// List lets the webhooks list pools. They list no other kind.
 func (s *store) List(_ context.Context, into client.ObjectList, options ...client.ListOption) error {
 	pools, ok := into.(*infrav1.AzureManagedMachinePoolList)
 	if !ok {

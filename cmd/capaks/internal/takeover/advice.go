@@ -9,7 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/capaks/cluster-api-provider-aks/azure"
-	"github.com/capaks/cluster-api-provider-aks/controllers"
+	"github.com/capaks/cluster-api-provider-aks/internal/lastapplied"
 )
 
 // noStep stands for a run that has worked on none.
@@ -48,7 +48,7 @@ func (s *survey) capzIsWhole() bool {
 		held[azure.ParseID(object.id()).Key()] = true
 	}
 	for i := range s.controlPlanes {
-		records, _ := controllers.Lineage{&s.controlPlanes[i]}.Records() // One that cannot be read was not written by a takeover.
+		records := lastapplied.ReadOrEmpty(&s.controlPlanes[i]).Resources // One that cannot be read was not written by a takeover.
 		for id := range records {
 			if !held[id] {
 				return false

@@ -19,7 +19,7 @@ import (
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure"
-	"github.com/capaks/cluster-api-provider-aks/controllers"
+	"github.com/capaks/cluster-api-provider-aks/internal/lastapplied"
 )
 
 const (
@@ -181,11 +181,11 @@ func (s *survey) readCredentials(ctx context.Context) error {
 
 // notes says how to record each kind of which only the ASO object shows that it goes with its owner. A subnet, a fleet
 // member and a pool have no tag of CAPZ's, and nothing else leads to a private endpoint that has left the spec.
-var notes = map[string]func(client.Object, azure.ID) error{
-	"VirtualNetworksSubnet":    controllers.NoteCreated,
-	"FleetsMember":             controllers.NoteCreated,
-	"PrivateEndpoint":          controllers.NoteCreated,
-	"ManagedClustersAgentPool": controllers.NoteTakenUp,
+var notes = map[string]func(metav1.Object, azure.ID) error{
+	"VirtualNetworksSubnet":    lastapplied.NoteCreated,
+	"FleetsMember":             lastapplied.NoteCreated,
+	"PrivateEndpoint":          lastapplied.NoteCreated,
+	"ManagedClustersAgentPool": lastapplied.NoteAdopted,
 }
 
 // inherit notes on a control plane or a pool the resources of those kinds that CAPZ made for it.

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
-	"github.com/capaks/cluster-api-provider-aks/controllers"
+	"github.com/capaks/cluster-api-provider-aks/internal/lastapplied"
 	"github.com/capaks/cluster-api-provider-aks/test/capzsim"
 )
 
@@ -56,10 +56,10 @@ func TestTheObjectsOfRealCAPZAreReadRightlyAndTakenOver(t *testing.T) {
 	for name, want := range clusters {
 		taken := get(r, controlPlane(name))
 		r.Expect(taken.Spec.ManagementPolicy).To(Equal(infrav1.ManagementPolicyObserve))
-		records, err := controllers.Lineage{taken}.Records()
+		annotation, err := lastapplied.Read(taken)
 		r.Expect(err).NotTo(HaveOccurred())
 		var recorded []string
-		for id := range records {
+		for id := range annotation.Resources {
 			recorded = append(recorded, path.Base(path.Dir(id))+"/"+path.Base(id))
 		}
 		r.Expect(recorded).To(ConsistOf(want.recorded))

@@ -13,7 +13,7 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/services"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/agentpools"
 	"github.com/capaks/cluster-api-provider-aks/cmd/capaks/internal/plan"
-	"github.com/capaks/cluster-api-provider-aks/controllers"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
 )
 
 // Preview changes nothing. Its report has the plan of each cluster that Azure could be asked about, as it will be
@@ -61,7 +61,7 @@ func (s *survey) plan(ctx context.Context, in plan.Azure, controlPlane *infrav1.
 		return plan.Result{}, fmt.Errorf("%s: %w", s.name(controlPlane), err)
 	}
 	objects := plan.Objects{Cluster: services.Cluster{
-		Cluster: cluster, ControlPlane: controlPlane, DefaultSubscription: s.subscription, Values: controllers.Values(ctx, s.Client, cluster.Namespace),
+		Cluster: cluster, ControlPlane: controlPlane, DefaultSubscription: s.subscription, Values: kube.Values(ctx, s.Client, cluster.Namespace),
 	}}
 	for i := range machinePools {
 		machinePool := &machinePools[i]
