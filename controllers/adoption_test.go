@@ -11,6 +11,7 @@ import (
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
 	"github.com/capaks/cluster-api-provider-aks/azure/services"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
 )
 
 const (
@@ -209,7 +210,7 @@ func TestAnUnmarkedPoolThatDiffersIsLeftAloneUntilItIsAdopted(t *testing.T) {
 	m.Expect(m.events).To(haveEvent("LeftStanding", "agentPools/gpu"))
 
 	m.addPool(name, "gpu", infrav1.NodePoolModeUser, func(pool *managedPool, _ *clusterv1.MachinePool) {
-		setAnnotation(pool, infrav1.AdoptAnnotation, "true")
+		kube.SetAnnotation(pool, infrav1.AdoptAnnotation, "true")
 	})
 	m.settle()
 	m.expectSize("gpu", 2)
@@ -225,7 +226,7 @@ func TestAPoolThatAppearsJustBeforeOursIsCreatedGetsNoWrite(t *testing.T) {
 
 	// The controllers' last read of the cluster does not list it.
 	m.addPool(name, "gpu", infrav1.NodePoolModeUser)
-	m.reconcile(work{&machinePoolReconciler{m.manager}, "gpu"})
+	m.reconcile(work{m.manager.pools, "gpu"})
 	m.awaitReason("pool gpu", infrav1.NotAdoptedReason)
 
 	m.Expect(writes()).To(BeEmpty())

@@ -10,6 +10,7 @@ import (
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
 	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
 )
 
@@ -213,7 +214,7 @@ func TestResourceHealthIsShownOnlyBehindItsGate(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, func(_ *azuresim.Options, options *Options) { options.ResourceHealth = true })
 	health := func() infrav1.Condition {
-		return findCondition(w.controlPlane().Status.Conditions, infrav1.AzureResourceAvailableCondition)
+		return kube.FindCondition(w.controlPlane().Status.Conditions, infrav1.AzureResourceAvailableCondition)
 	}
 	report := func(state string, after time.Duration) {
 		w.Expect(w.azure.Plant(w.clusterID()+"/providers/Microsoft.ResourceHealth/availabilityStatuses/current",

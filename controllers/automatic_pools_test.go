@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
 )
 
 func TestAUserPoolThatStaysOutOfTheRequestDoesNotHoldAnAutomaticClusterBack(t *testing.T) {
@@ -14,7 +15,7 @@ func TestAUserPoolThatStaysOutOfTheRequestDoesNotHoldAnAutomaticClusterBack(t *t
 			w := newWorld(t)
 			w.addCluster(name, withSpec(w, `sku: {name: Automatic}`))
 			w.addPool(name, "user", infrav1.NodePoolModeUser, withPoolSpec(w, spec))
-			w.until(resync, func() bool { return isTrue(w.controlPlane().Status.Conditions, infrav1.ReadyCondition) })
+			w.until(resync, func() bool { return kube.IsTrue(w.controlPlane().Status.Conditions, infrav1.ReadyCondition) })
 			w.expectInAzure(w.clusterID(), `properties: {hostedSystemProfile: {enabled: true}}`)
 
 			edit(w, "user", func(pool *managedPool) { pool.Spec.ManagementPolicy = "" })

@@ -8,6 +8,7 @@ import (
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/internal/lastapplied"
 )
 
 func TestAnAutomaticClusterNeedsNoPool(t *testing.T) {
@@ -63,7 +64,7 @@ func TestAClusterStaysOfItsKindUnlessTheSpecNamesAnother(t *testing.T) {
 	// This leaves the record as the last release stored it for every cluster, with the name among its fields.
 	w.addSmallDemo(withSpec(w, `sku: {name: Base}`))
 	w.settle()
-	record, _ := recordOf(w.controlPlane(), azure.ParseID(w.clusterID()))
+	record, _ := lastapplied.ReadOrEmpty(w.controlPlane()).Record(azure.ParseID(w.clusterID()))
 	w.Expect(record.Fields).To(ContainElement("/sku/name"))
 
 	w.setInAzure(w.clusterID(), "sku", drift.Document{"name": "Automatic", "tier": "Standard"})

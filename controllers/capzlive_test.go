@@ -16,6 +16,7 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
 	"github.com/capaks/cluster-api-provider-aks/azure/services"
+	"github.com/capaks/cluster-api-provider-aks/internal/lastapplied"
 	"github.com/capaks/cluster-api-provider-aks/test/capzsim"
 )
 
@@ -41,7 +42,7 @@ func takenOver(t *testing.T, cluster string) *world {
 		ownedByASO := slices.ContainsFunc(object.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return capzsim.IsASOKind(owner.Kind) })
 		switch kind := object.GetKind(); {
 		case kind == "VirtualNetworksSubnet" || kind == "FleetsMember" || kind == "PrivateEndpoint":
-			w.Expect(NoteCreated(cp, azure.ParseID(drift.Text(object.Object, "status", "id")))).To(Succeed())
+			w.Expect(lastapplied.NoteCreated(cp, azure.ParseID(drift.Text(object.Object, "status", "id")))).To(Succeed())
 		case kind == "ConfigMap":
 			object.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(cp, cp.GroupVersionKind())})
 			kept = append(kept, object)

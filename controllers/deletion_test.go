@@ -16,6 +16,7 @@ import (
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
 	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
 )
 
@@ -116,7 +117,7 @@ func TestAPoolDeletedWhileItsClusterIsCreatedIsDeletedAfterwards(t *testing.T) {
 	// The pool's controller gets a pass between the last look at the pools and the arrival of the request.
 	w.options.Azure.Transport = beforeCreate{w.options.Azure.Transport, func() {
 		w.delete(w.machinePoolOf("user"), w.pool("user"))
-		w.reconcile(work{&machinePoolReconciler{w.manager}, "user"})
+		w.reconcile(work{w.manager.pools, "user"})
 	}}
 	w.restart()
 	expectDeletedAfterwards := func() {
@@ -157,7 +158,7 @@ func TestTheLastSystemPoolIsHeldUntilAnotherIsReady(t *testing.T) {
 	w.delete(w.machinePoolOf("system"))
 	w.runFor(resync)
 	w.Expect(w.pool("system").Status.Conditions).To(haveCondition(infrav1.SyncedCondition, infrav1.LastSystemPoolReason, "Add another System pool"))
-	w.Expect(w.manager.stalledSiblings(w.ctx, w.pool("user"))).To(ConsistOf(HaveField("Name", "system")))
+	w.Expect(w.manager.pools.StalledBySibling(w.ctx, w.pool("user"))).To(ConsistOf(HaveField("Name", "system")))
 
 	w.addPool(name, "next", infrav1.NodePoolModeSystem)
 	w.awaitGone(w.machinePoolOf("system"))
@@ -177,7 +178,7 @@ func TestAPoolsDeletionHonoursDisruptionBudgetsUntilToldNotTo(t *testing.T) {
 
 	w.delete(w.machinePoolOf("user"))
 	w.until(resync, func() bool {
-		return findCondition(w.pool("user").Status.Conditions, infrav1.SyncedCondition).Reason == infrav1.DeletionFailedReason
+		return kube.FindCondition(w.pool("user").Status.Conditions, infrav1.SyncedCondition).Reason == infrav1.DeletionFailedReason
 	})
 	w.Expect(w.pool("user").Status.Conditions).To(haveCondition(infrav1.SyncedCondition, infrav1.DeletionFailedReason, "shop/web-0", infrav1.IgnoreDisruptionBudgetsAnnotation))
 	w.runFor(resync)
@@ -305,8 +306,8 @@ func TestAManagerThatDiesAsItLetsGoStrandsNeitherIdentityNorControlPlane(t *test
 			t.Parallel()
 			w := settledDemo(t)
 			identity, secret := w.identityAndSecret()
-			dying := &dyingAtTheIdentity{Client: w.manager.client, lastWords: lastWords}
-			w.manager.client = dying
+			dying := &dyingAtTheIdentity{Client: w.manager.Client, lastWords: lastWords}
+			w.manager.Client = dying
 
 			w.delete(w.theCluster(), identity, secret)
 			w.until(resync, func() bool { return dying.dead })
@@ -340,7 +341,7 @@ func TestAManagerOfOneNamespaceLetsGoOfAnIdentityInAnother(t *testing.T) {
 	w, other := newWorld(t), newWorld(t)
 	w.options.Namespace = w.namespace
 	w.restart()
-	w.manager.client = listsOneNamespace{w.manager.client, w.namespace}
+	w.manager.Client = listsOneNamespace{w.manager.Client, w.namespace}
 	w.addDemo(func(cp *controlPlane) { cp.Spec.IdentityRef.Namespace = other.namespace })
 	finalizers := func() []string { return get[infrav1.AzureClusterIdentity](other, identityName).Finalizers }
 	w.settle()

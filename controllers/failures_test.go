@@ -18,6 +18,7 @@ import (
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
 	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
 )
 
@@ -282,7 +283,7 @@ func TestAPoolThatWasCreatedFailedIsNotReadyUntilItIsRepaired(t *testing.T) {
 		status := w.pool("extra").Status
 		w.Expect(status.Ready).To(BeFalse())
 		w.Expect(status.Initialization.Provisioned).To(BeNil())
-		w.Expect(isTrue(status.Conditions, infrav1.AvailableCondition)).To(BeFalse())
+		w.Expect(kube.IsTrue(status.Conditions, infrav1.AvailableCondition)).To(BeFalse())
 	}
 	expectNotReady()
 	w.wipeEveryStatus()

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
 )
 
 func TestAnObjectDeletedAloneIsHeldAndCanBeAppliedAgain(t *testing.T) {
@@ -26,7 +27,7 @@ func TestAnObjectDeletedAloneIsHeldAndCanBeAppliedAgain(t *testing.T) {
 				m.runFor(resync)
 				m.Expect(get[corev1.Secret](m.world, "demo-kubeconfig")).NotTo(BeNil())
 
-				m.change(object, func() { setAnnotation(object, infrav1.AbandonAnnotation, "true") })
+				m.change(object, func() { kube.SetAnnotation(object, infrav1.AbandonAnnotation, "true") })
 				m.awaitGone(object)
 				m.create(manifest)
 				m.settle()

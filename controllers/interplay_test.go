@@ -1,7 +1,6 @@
 package controllers
 
 import (
-	"errors"
 	"net/http"
 	"testing"
 	"time"
@@ -9,8 +8,6 @@ import (
 	. "github.com/onsi/gomega"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
-	"github.com/capaks/cluster-api-provider-aks/azure"
-	"github.com/capaks/cluster-api-provider-aks/azure/budget"
 	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
 )
 
@@ -31,17 +28,6 @@ func TestAnEditThatWasWaitingDoesNotRestartAnAbortedOperation(t *testing.T) {
 	w.Expect(w.controlPlane().Status.Conditions).To(haveCondition(infrav1.SyncedCondition, infrav1.CanceledReason))
 }
 
-func TestAStepThatIsPutOffDoesNotHideAFailure(t *testing.T) {
-	g := NewWithT(t)
-	s := &shared{Options: Options{Azure: azure.Options{Poll: poll, Resync: resync}}}
-	putOff := &budget.ExhaustedError{After: time.Second}
-
-	g.Expect(s.outcomeOf(putOff, nil).stale).To(BeTrue())
-	g.Expect(s.outcomeOf(errors.Join(putOff, azure.Stalled(infrav1.FailedReason, "It failed")), nil)).To(Equal(outcome{
-		severity: infrav1.ConditionSeverityError, reason: infrav1.FailedReason, message: "It failed", after: time.Second,
-	}))
-}
-
 func TestAnUpgradeWhoseClusterVanishesGivesUpItsPlace(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
@@ -53,12 +39,12 @@ func TestAnUpgradeWhoseClusterVanishesGivesUpItsPlace(t *testing.T) {
 	w.settle()
 	w.bumpPools("v1.34.1", "user")
 	w.runFor(0)
-	w.Expect(w.manager.upgrades.running).To(HaveLen(1))
+	w.Expect(w.manager.Scheduler.Upgrades.Running()).To(Equal(1))
 
 	w.azure.Remove(w.clusterID())
 	w.runFor(2 * listPeriod)
 
-	w.Expect(w.manager.upgrades.running).To(BeEmpty())
+	w.Expect(w.manager.Scheduler.Upgrades.Running()).To(BeZero())
 }
 
 func TestUnderAHoldOnlyAPoolsOwn404LetsItsObjectGo(t *testing.T) {

@@ -78,7 +78,7 @@ func TestATokenKubeconfigIsRenewedBeforeItExpiresAndNoSooner(t *testing.T) {
 	for _, outage := range []bool{false, false, true, true} {
 		if outage {
 			w.azure.AddFault(azuresim.Fault{Status: http.StatusServiceUnavailable, Code: "ServiceUnavailable", RetryAfter: 3000})
-			w.manager.azure = azure.NewConnector(w.options.Azure) // Nothing that was read is left.
+			w.manager.Connector = azure.NewConnector(w.options.Azure) // Nothing that was read is left.
 		}
 		issued, token := w.clock.Now(), w.kubeconfigToken()
 		w.runFor(lifetime / 8)

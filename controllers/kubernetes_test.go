@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
 )
 
 // management is a world in which the garbage collector runs, and Cluster API also adopts objects and deletes Nodes.
@@ -65,7 +66,7 @@ func (m *management) settle() {
 }
 
 func (m *management) exists(object client.Object) bool {
-	return m.client.Get(m.ctx, client.ObjectKeyFromObject(object), emptyLike(object)) == nil
+	return m.client.Get(m.ctx, client.ObjectKeyFromObject(object), kube.EmptyLike(object)) == nil
 }
 
 func (m *management) awaitGone(objects ...client.Object) {
@@ -112,8 +113,8 @@ func (m *management) play() {
 func (m *management) change(object client.Object, change func()) {
 	m.t.Helper()
 	if m.client.Get(m.ctx, client.ObjectKeyFromObject(object), object) == nil {
-		before := copyOf(object)
-		if change(); !same(before, object) {
+		before := kube.Copy(object)
+		if change(); !kube.Same(before, object) {
 			m.Expect(m.client.Patch(m.ctx, object, client.MergeFrom(before))).To(Succeed())
 		}
 	}
@@ -127,10 +128,10 @@ func (m *management) collectGarbage() {
 	}
 	for _, object := range objects {
 		owners := object.GetOwnerReferences()
-		if len(owners) > 0 && !deleting(object) && !slices.ContainsFunc(owners, func(owner metav1.OwnerReference) bool { return alive[owner.UID] }) {
+		if len(owners) > 0 && !kube.Deleting(object) && !slices.ContainsFunc(owners, func(owner metav1.OwnerReference) bool { return alive[owner.UID] }) {
 			m.deleteWith(metav1.DeletePropagationBackground, object)
 		}
-		if deleting(object) {
+		if kube.Deleting(object) {
 			m.cascadeFrom(object, objects)
 		}
 	}
@@ -148,7 +149,7 @@ func (m *management) cascadeFrom(owner client.Object, objects []client.Object) {
 		}
 		done = metav1.FinalizerOrphanDependents
 	case slices.Contains(finalizers, metav1.FinalizerDeleteDependents):
-		m.deleteWith(metav1.DeletePropagationBackground, slices.DeleteFunc(slices.Clone(dependents), func(object client.Object) bool { return deleting(object) })...)
+		m.deleteWith(metav1.DeletePropagationBackground, slices.DeleteFunc(slices.Clone(dependents), func(object client.Object) bool { return kube.Deleting(object) })...)
 		if len(dependents) == 0 {
 			done = metav1.FinalizerDeleteDependents
 		}
@@ -172,8 +173,8 @@ func (m *management) setOwners() {
 		own(&infrav1.AzureManagedCluster{ObjectMeta: m.meta(cluster.Spec.InfrastructureRef.Name)}, cluster, clusterv1.ClusterKind, cluster.Name)
 	}
 	for _, machinePool := range list[clusterv1.MachinePool](m.world) {
-		if !deleting(machinePool) {
-			own(&managedPool{ObjectMeta: m.meta(machinePool.Spec.Template.Spec.InfrastructureRef.Name)}, machinePool, machinePoolKind, machinePool.Spec.ClusterName)
+		if !kube.Deleting(machinePool) {
+			own(&managedPool{ObjectMeta: m.meta(machinePool.Spec.Template.Spec.InfrastructureRef.Name)}, machinePool, kube.MachinePoolKind, machinePool.Spec.ClusterName)
 		}
 	}
 }
@@ -181,7 +182,7 @@ func (m *management) setOwners() {
 // followMachines gives a MachinePool a Node for each provider ID of its pool, and deletes its other Nodes.
 func (m *management) followMachines(machinePool *clusterv1.MachinePool) {
 	pool := m.pool(machinePool.Spec.Template.Spec.InfrastructureRef.Name)
-	if deleting(machinePool) || pool == nil || deleting(pool) || !pool.Status.Ready || !metav1.IsControlledBy(pool, machinePool) {
+	if kube.Deleting(machinePool) || pool == nil || kube.Deleting(pool) || !pool.Status.Ready || !metav1.IsControlledBy(pool, machinePool) {
 		return
 	}
 	listed := map[string]bool{}
@@ -239,7 +240,7 @@ func (m *management) machineRuns(node string) bool {
 
 // manifestOf returns an object as its author wrote it, without what controllers and the API server have added.
 func manifestOf[P client.Object](stored P) P {
-	object := copyOf(stored)
+	object := kube.Copy(stored)
 	meta := metav1.ObjectMeta{Namespace: object.GetNamespace(), Name: object.GetName()}
 	switch object := object.(type) {
 	case *controlPlane:
@@ -262,7 +263,7 @@ func manifestOf[P client.Object](stored P) P {
 // replace sends a manifest in place of the stored object, as kubectl replace does.
 func (m *management) replace(manifest client.Object) {
 	m.t.Helper()
-	stored, sent := emptyLike(manifest), copyOf(manifest)
+	stored, sent := kube.EmptyLike(manifest), kube.Copy(manifest)
 	m.Expect(m.client.Get(m.ctx, client.ObjectKeyFromObject(manifest), stored)).To(Succeed())
 	sent.SetResourceVersion(stored.GetResourceVersion())
 	m.Expect(m.client.Update(m.ctx, sent)).To(Succeed())
@@ -274,7 +275,7 @@ func (m *management) repoint(machinePool, pool string) {
 }
 
 func (m *management) syncedOf(object string) infrav1.Condition {
-	return findCondition(m.allConditions()[object], infrav1.SyncedCondition)
+	return kube.FindCondition(m.allConditions()[object], infrav1.SyncedCondition)
 }
 
 // awaitReason takes an object as allConditions names it, such as "pool user".

@@ -9,6 +9,7 @@ import (
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/internal/lastapplied"
 	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
 )
 
@@ -42,7 +43,7 @@ func TestA404JustAfterACreateDisownsNothing(t *testing.T) {
 				w.until(resync, func() bool { return strings.Contains(strings.Join(writes(), " "), resource) })
 				if !deletedAtOnce {
 					w.settle()
-					records, _ := Lineage{w.controlPlane()}.Records()
+					records := lastapplied.ReadOrEmpty(w.controlPlane()).Resources
 					w.Expect(records).To(HaveEach(HaveField("Created", true)))
 				}
 
@@ -70,7 +71,7 @@ func TestANewPoolThatItsClusterDoesNotListYetStaysOurs(t *testing.T) {
 	w.azure.ClearFaults()
 	w.resettle()
 
-	records, _ := Lineage{w.pool("user")}.Records()
+	records := lastapplied.ReadOrEmpty(w.pool("user")).Resources
 	w.Expect(records).To(ConsistOf(HaveField("Created", true)))
 	w.Expect(writes()).To(Equal([]string{"PUT agentPools/user"}))
 }

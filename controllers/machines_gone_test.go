@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
 	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
 )
 
@@ -23,7 +24,7 @@ func TestTheMachinesOfAVanishedClusterLeaveTheList(t *testing.T) {
 
 	w.azure.Remove(w.clusterID())
 	w.until(2*resync, func() bool {
-		return findCondition(w.controlPlane().Status.Conditions, infrav1.SyncedCondition).Reason == infrav1.ClusterVanishedReason
+		return kube.FindCondition(w.controlPlane().Status.Conditions, infrav1.SyncedCondition).Reason == infrav1.ClusterVanishedReason
 	})
 	w.runFor(poll)
 
@@ -88,7 +89,7 @@ func TestAMachineThatIsGoneLeavesTheListWhateverElseFails(t *testing.T) {
 			w.setInAzure(w.poolID("user"), "properties.count", 1)
 			w.awaitDrift()
 
-			w.Expect(isTrue(w.pool("user").Status.Conditions, infrav1.SyncedCondition)).To(BeFalse())
+			w.Expect(kube.IsTrue(w.pool("user").Status.Conditions, infrav1.SyncedCondition)).To(BeFalse())
 			w.expectMachines("user", known[0])
 		})
 	}

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/controllers/internal/identity"
 )
 
 // namesakeWorlds returns the worlds of <namespace>/a-prod and <namespace>-a/prod, which both use the first one's identity.
@@ -32,14 +33,14 @@ func TestAnIdentityIsKeptForTheLastOfTwoControlPlanesWhoseNamesJoinAlike(t *test
 		t.Run(form, func(t *testing.T) {
 			t.Parallel()
 			w, other := namesakeWorlds(t)
-			if _, old := identityFinalizers(client.ObjectKey{Namespace: w.namespace, Name: "a-prod"}); form == "plain" {
+			if _, old := identity.FinalizerNames(client.ObjectKey{Namespace: w.namespace, Name: "a-prod"}); form == "plain" {
 				edit(w, identityName, func(identity *infrav1.AzureClusterIdentity) { identity.Finalizers = []string{old} })
 			}
 			first, last := get[clusterv1.Cluster](w, "a-prod"), get[clusterv1.Cluster](other, "prod")
 
 			w.delete(get[infrav1.AzureClusterIdentity](w, identityName), first)
 			w.awaitGone(first)
-			w.reconcile(work{&controlPlaneReconciler{w.manager}, "a-prod"})
+			w.reconcile(work{w.manager.controlPlanes, "a-prod"})
 			w.Expect(get[infrav1.AzureClusterIdentity](w, identityName)).NotTo(BeNil())
 
 			other.delete(last)

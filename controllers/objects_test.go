@@ -16,6 +16,7 @@ import (
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
 	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
 )
 
@@ -56,7 +57,7 @@ type objectPointer[T any] interface {
 // get returns an object of the world's namespace, or nil.
 func get[T any, P objectPointer[T]](w *world, name string) P {
 	w.t.Helper()
-	object, err := find[T, P](w.ctx, w.client, w.namespace, name)
+	object, err := kube.Find[T, P](w.ctx, w.client, w.namespace, name)
 	w.Expect(err).NotTo(HaveOccurred())
 	return object
 }
@@ -84,9 +85,9 @@ func edit[T any, P objectPointer[T]](w *world, name string, change func(P)) {
 	w.t.Helper()
 	object := get[T, P](w, name)
 	w.Expect(object).NotTo(BeNil(), name)
-	before := copyOf(object)
+	before := kube.Copy(object)
 	change(object)
-	changed := copyOf(object)
+	changed := kube.Copy(object)
 	w.Expect(w.client.Patch(w.ctx, object, client.MergeFrom(before))).To(Succeed())
 	if status := reflect.ValueOf(changed).Elem().FieldByName("Status"); status.IsValid() &&
 		!reflect.DeepEqual(status.Interface(), reflect.ValueOf(before).Elem().FieldByName("Status").Interface()) {
@@ -157,7 +158,7 @@ func (w *world) addPool(cluster, name string, mode infrav1.NodePoolMode, changes
 		change(pool, machinePool)
 	}
 	w.create(machinePool)
-	w.create(ownedBy(pool, machinePool, machinePoolKind, cluster))
+	w.create(ownedBy(pool, machinePool, kube.MachinePoolKind, cluster))
 }
 
 func reference(kind, name string) clusterv1.ContractVersionedObjectReference {
@@ -165,7 +166,7 @@ func reference(kind, name string) clusterv1.ContractVersionedObjectReference {
 }
 
 func ownedBy(object, owner client.Object, kind, cluster string) client.Object {
-	object.SetLabels(withEntry(object.GetLabels(), clusterv1.ClusterNameLabel, cluster))
+	object.SetLabels(kube.WithEntry(object.GetLabels(), clusterv1.ClusterNameLabel, cluster))
 	object.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(owner, clusterv1.GroupVersion.WithKind(kind))})
 	return object
 }
@@ -175,12 +176,12 @@ func (w *world) playClusterAPI() {
 	for before := -1; before != w.changes; {
 		before = w.changes
 		for _, machinePool := range list[clusterv1.MachinePool](w) {
-			if deleting(machinePool) {
+			if kube.Deleting(machinePool) {
 				w.deleteInTurn(machinePool, w.pool(machinePool.Spec.Template.Spec.InfrastructureRef.Name))
 			}
 		}
 		for _, cluster := range list[clusterv1.Cluster](w) {
-			if deleting(cluster) {
+			if kube.Deleting(cluster) {
 				w.deleteCluster(cluster)
 			}
 		}
@@ -191,7 +192,7 @@ func (w *world) deleteCluster(cluster *clusterv1.Cluster) {
 	poolsLeft := false
 	for _, machinePool := range list[clusterv1.MachinePool](w) {
 		if machinePool.Spec.ClusterName == cluster.Name {
-			if poolsLeft = true; !deleting(machinePool) {
+			if poolsLeft = true; !kube.Deleting(machinePool) {
 				w.delete(machinePool)
 			}
 		}
@@ -205,13 +206,13 @@ func (w *world) deleteCluster(cluster *clusterv1.Cluster) {
 func (w *world) deleteInTurn(owner client.Object, dependents ...client.Object) {
 	for _, dependent := range dependents {
 		if !reflect.ValueOf(dependent).IsNil() {
-			if !deleting(dependent) {
+			if !kube.Deleting(dependent) {
 				w.delete(dependent)
 			}
 			return
 		}
 	}
-	w.Expect(patchIfChanged(w.ctx, w.client, owner, func() { owner.SetFinalizers(nil) })).To(Succeed())
+	w.Expect(kube.PatchIfChanged(w.ctx, w.client, owner, func() { owner.SetFinalizers(nil) })).To(Succeed())
 }
 
 // deleteDemo deletes the usual Cluster and waits until it has gone.

@@ -11,6 +11,7 @@ import (
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
 	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
 )
 
@@ -109,7 +110,7 @@ func TestAVanishedClusterIsReplacedOnlyOnceForEachAnnotation(t *testing.T) {
 	w.runFor(resync)
 	w.expectVanished()
 	w.Expect(writes()).To(BeEmpty())
-	w.Expect(isTrue(w.pool("user").Status.Conditions, infrav1.AvailableCondition)).To(BeFalse())
+	w.Expect(kube.IsTrue(w.pool("user").Status.Conditions, infrav1.AvailableCondition)).To(BeFalse())
 
 	w.azure.AddFault(azuresim.Fault{Method: http.MethodPut, URL: "/managedClusters/", Times: 1, LoseResponse: true})
 	mark[controlPlane](w, name, infrav1.AllowRecreateAnnotation, "true")
@@ -133,7 +134,7 @@ func TestAClusterThatVanishesInTheMiddleOfAPassIsNotReplaced(t *testing.T) {
 	})
 
 	w.bumpControlPlane("v1.34.1")
-	w.reconcile(work{&controlPlaneReconciler{w.manager}, name})
+	w.reconcile(work{w.manager.controlPlanes, name})
 
 	w.Expect(writes()).To(BeEmpty())
 	w.expectVanished()

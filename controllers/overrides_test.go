@@ -79,9 +79,9 @@ func TestValuesFromSecretsAreSentRotatedMovedAndNeverShown(t *testing.T) {
 	ours, pools := &corev1.Secret{ObjectMeta: w.meta("values"), Data: values("a")}, &corev1.Secret{ObjectMeta: w.meta("pool"), Data: values("a")}
 	w.create(ours, pools)
 	key := func(name string) client.ObjectKey { return client.ObjectKey{Namespace: w.namespace, Name: name} }
-	w.Expect(w.manager.controlPlanesReferringTo(w.ctx, ours)).To(ConsistOf(key(name)))
-	w.Expect(w.manager.controlPlanesReferringTo(w.ctx, pools)).To(ConsistOf(key(name)))
-	w.Expect(w.manager.poolsReferringTo(w.ctx, pools)).To(ConsistOf(key("system")))
+	w.Expect(w.manager.controlPlanes.NeedingSecret(w.ctx, ours)).To(ConsistOf(key(name)))
+	w.Expect(w.manager.controlPlanes.NeedingSecret(w.ctx, pools)).To(ConsistOf(key(name)))
+	w.Expect(w.manager.pools.NeedingSecret(w.ctx, pools)).To(ConsistOf(key("system")))
 
 	// step has Azure refuse the writes and quote them, and then take them but never show one of the values.
 	step := func(refused string) []drift.Document {

@@ -8,6 +8,7 @@ import (
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
 )
 
 func TestPatchesReachAzureAndWhatTheyNoLongerSetIsCleared(t *testing.T) {
@@ -45,7 +46,7 @@ func TestPatchesWaitForTheirSecretsAndConfigMapsAndFollowThem(t *testing.T) {
 		"spec: {windowsProfile: {adminUsername: admin, adminPassword: {name: windows, key: password}}}",
 		"spec: {identityProfile: {kubeletidentity: {clientIdFromConfig: {name: kubelet, key: client}}}}"]`))
 	w.until(resync/2, func() bool {
-		return findCondition(w.controlPlane().Status.Conditions, infrav1.SyncedCondition).Reason == infrav1.InvalidSpecReason
+		return kube.FindCondition(w.controlPlane().Status.Conditions, infrav1.SyncedCondition).Reason == infrav1.InvalidSpecReason
 	})
 	w.Expect(w.controlPlane().Status.Conditions).To(haveCondition(infrav1.SyncedCondition, infrav1.InvalidSpecReason, "asoManagedClusterPatches[0]", `"windows" not found`))
 

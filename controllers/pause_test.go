@@ -10,6 +10,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/controllers/internal/controlplane"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
 )
 
 func (w *world) pauseDemo(paused bool) {
@@ -35,7 +37,7 @@ func TestAPausedClusterGetsNoCallAndUnpausingWakesEveryController(t *testing.T) 
 	w.Expect([]client.Object{w.controlPlane(), w.pool("system"), w.pool("user")}).To(HaveEach(HaveField("GetAnnotations()", Not(HaveKey(clusterctlv1.BlockMoveAnnotation)))))
 
 	w.pauseDemo(false)
-	w.Expect(w.manager.poolsOfCluster(w.ctx, w.theCluster())).To(ConsistOf(HaveField("Name", "system"), HaveField("Name", "user")))
+	w.Expect(w.manager.pools.OfCluster(w.ctx, w.theCluster())).To(ConsistOf(HaveField("Name", "system"), HaveField("Name", "user")))
 	w.until(resync, func() bool {
 		return w.pool("user") == nil && w.controlPlane().Status.Version == "v1.34.1" && w.settled()
 	})
@@ -51,13 +53,13 @@ func TestEventsReachTheObjectsThatTheyConcernWhateverTheirNames(t *testing.T) {
 	only := func(name string) []client.ObjectKey { return []client.ObjectKey{{Namespace: w.namespace, Name: name}} }
 	cp := get[controlPlane](w, "demo-abcde")
 
-	w.Expect(w.manager.controlPlaneOfCluster(w.ctx, w.theCluster())).To(Equal(only("demo-abcde")))
-	w.Expect(w.manager.managedClusterOfCluster(w.ctx, w.theCluster())).To(Equal(only(name)))
-	w.Expect(w.manager.poolsOfCluster(w.ctx, w.theCluster())).To(Equal(only("demo-main-abcde")))
-	w.Expect(w.manager.poolsOfCluster(w.ctx, cp)).To(Equal(only("demo-main-abcde")))
-	w.Expect(w.manager.managedClusterOfCluster(w.ctx, cp)).To(Equal(only(name)))
-	w.Expect(w.manager.unsyncedControlPlane(w.ctx, w.pool("demo-main-abcde"))).To(Equal(only("demo-abcde")))
-	w.Expect(w.manager.poolsOfMachinePool(w.ctx, w.machinePoolOf("others"))).To(And(Not(BeEmpty()), HaveEach(only("others")[0])))
+	w.Expect(controlplane.OfCluster(w.ctx, w.theCluster())).To(Equal(only("demo-abcde")))
+	w.Expect(w.manager.managedClusters.OfCluster(w.ctx, w.theCluster())).To(Equal(only(name)))
+	w.Expect(w.manager.pools.OfCluster(w.ctx, w.theCluster())).To(Equal(only("demo-main-abcde")))
+	w.Expect(w.manager.pools.OfCluster(w.ctx, cp)).To(Equal(only("demo-main-abcde")))
+	w.Expect(w.manager.managedClusters.OfCluster(w.ctx, cp)).To(Equal(only(name)))
+	w.Expect(w.manager.controlPlanes.WaitingForPool(w.ctx, w.pool("demo-main-abcde"))).To(Equal(only("demo-abcde")))
+	w.Expect(w.manager.pools.OfMachinePool(w.ctx, w.machinePoolOf("others"))).To(And(Not(BeEmpty()), HaveEach(only("others")[0])))
 }
 
 func TestWhatOnlyTheAPIServerKnowsYetStopsEveryWrite(t *testing.T) {
@@ -90,7 +92,7 @@ func TestWhatOnlyTheAPIServerKnowsYetStopsEveryWrite(t *testing.T) {
 	w.bumpControlPlane("v1.34.1")
 	w.scaleTo("system", 3)
 	w.delete(w.machinePoolOf("user"), w.pool("user"))
-	w.reconcile(work{&machinePoolReconciler{w.manager}, "user"})
+	w.reconcile(work{w.manager.pools, "user"})
 	w.clock.Step(poll) // No other object has come to declare the pool.
 	expectStopped(w.pool("system"), w.pool("user"))
 	w.until(resync, func() bool { return w.pool("user") == nil && w.settled() })
@@ -112,7 +114,7 @@ func TestAMoveWritesNothingToAzureAndTheTargetTakesOver(t *testing.T) {
 	// The annotation alone must be enough, so the pause is lifted, which clusterctl never does at the source.
 	source := []client.Object{w.pool("system"), w.pool("user"), w.controlPlane()}
 	for _, object := range source {
-		w.Expect(patchIfChanged(w.ctx, w.client, object, func() { object.SetAnnotations(map[string]string{clusterctlv1.DeleteForMoveAnnotation: ""}) })).To(Succeed())
+		w.Expect(kube.PatchIfChanged(w.ctx, w.client, object, func() { object.SetAnnotations(map[string]string{clusterctlv1.DeleteForMoveAnnotation: ""}) })).To(Succeed())
 		w.delete(object)
 	}
 	w.pauseDemo(false)
@@ -172,7 +174,7 @@ func TestAManagerOfOneNamespaceSparesTheGroupOfAnothersControlPlane(t *testing.T
 	w := newWorld(t)
 	w.options.Namespace = w.namespace
 	w.restart()
-	w.manager.client = client.NewNamespacedClient(w.manager.client, w.namespace)
+	w.manager.Client = client.NewNamespacedClient(w.manager.Client, w.namespace)
 	w.addSmallDemo()
 	w.addForeigner()
 	w.settle()

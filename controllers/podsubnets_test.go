@@ -8,6 +8,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
 	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
 )
 
@@ -146,7 +147,7 @@ func TestAMistypedPodSubnetStallsOnlyItsPool(t *testing.T) {
 
 	w.addPool(name, "user", infrav1.NodePoolModeUser, withPoolSpec(w, `podSubnetName: podz`))
 	w.awaitDrift()
-	w.Expect(isTrue(w.controlPlane().Status.Conditions, infrav1.ReadyCondition)).To(BeTrue(), w.describe)
+	w.Expect(kube.IsTrue(w.controlPlane().Status.Conditions, infrav1.ReadyCondition)).To(BeTrue(), w.describe)
 	w.awaitPoolSynced("user", infrav1.InvalidSpecReason, "subnets/podz", "Create the subnet in Azure")
 
 	w.actInAzure(http.MethodPut, network+"/subnets/podz", yamlDocument(w, `properties: {addressPrefix: 10.9.0.0/16}`))
@@ -164,8 +165,8 @@ func TestAPodSubnetThatAzureRefusesHoldsBackNeitherTheControlPlaneNorAnother(t *
 	w.awaitDrift()
 
 	conditions := w.controlPlane().Status.Conditions
-	w.Expect(isTrue(conditions, infrav1.ReadyCondition)).To(BeTrue(), w.describe)
-	w.Expect(findCondition(conditions, infrav1.SubnetsReadyCondition).Message).To(ContainSubstring("RequestDisallowedByPolicy"))
+	w.Expect(kube.IsTrue(conditions, infrav1.ReadyCondition)).To(BeTrue(), w.describe)
+	w.Expect(kube.FindCondition(conditions, infrav1.SubnetsReadyCondition).Message).To(ContainSubstring("RequestDisallowedByPolicy"))
 	w.awaitPoolSynced("first", infrav1.WaitingForControlPlaneReason, infrav1.SubnetsReadyCondition)
 	w.expectInAzure(w.poolID("second"), `properties: {provisioningState: Succeeded}`)
 

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
 )
 
 var accidentSeeds = flag.String("accidents.seeds", "1-8", "the range of seeds for the property test of operators' accidents")
@@ -115,11 +116,11 @@ func (o *operator) recover() {
 	o.wait(3*resync, func() bool {
 		settled := true
 		for _, manifest := range o.git {
-			stored := emptyLike(manifest)
+			stored := kube.EmptyLike(manifest)
 			if err := o.client.Get(o.ctx, client.ObjectKeyFromObject(manifest), stored); err != nil {
-				o.create(copyOf(manifest))
+				o.create(kube.Copy(manifest))
 				settled = false
-			} else if deleting(stored) {
+			} else if kube.Deleting(stored) {
 				settled = false
 				o.letGoIfHeld(stored)
 			}
@@ -140,7 +141,7 @@ func (o *operator) upToDate() bool {
 func (o *operator) letGoIfHeld(object client.Object) {
 	shown := map[string]string{"*v1beta1.AzureManagedControlPlane": "control plane ", "*v1beta1.AzureManagedMachinePool": "pool "}[fmt.Sprintf("%T", object)]
 	if o.syncedOf(shown+object.GetName()).Reason == infrav1.DeletionHeldReason {
-		o.change(object, func() { setAnnotation(object, infrav1.AbandonAnnotation, "true") })
+		o.change(object, func() { kube.SetAnnotation(object, infrav1.AbandonAnnotation, "true") })
 	}
 }
 
@@ -177,7 +178,7 @@ func (o *operator) forceReplaceOne() {
 	o.replace(manifest)
 	o.recover()
 	declareTemporary(manifest, nil)
-	o.deleteWith(o.anyCascade(), copyOf(manifest))
+	o.deleteWith(o.anyCascade(), kube.Copy(manifest))
 }
 
 func declareTemporary(manifest client.Object, entries map[string]string) {
@@ -196,7 +197,7 @@ func (o *operator) replaceWithExport() {
 	export := o.pool(pool.Name)
 	machinePool.Spec.Replicas = new(*machinePool.Spec.Replicas + 1)
 	o.scaleTo(machinePool.Name, *machinePool.Spec.Replicas)
-	o.reconcile(work{&machinePoolReconciler{o.manager}, pool.Name})
+	o.reconcile(work{o.manager.pools, pool.Name})
 	o.recover()
 	o.replace(export)
 }
@@ -213,7 +214,7 @@ func (o *operator) deleteWithCascade() {
 	if cascade != metav1.DeletePropagationOrphan {
 		defer o.oracle.intend(pool.Spec.Name)()
 	}
-	o.deleteWith(cascade, copyOf(machinePool))
+	o.deleteWith(cascade, kube.Copy(machinePool))
 	o.wait(resync, func() bool { return !o.exists(machinePool) && !o.exists(pool) })
 }
 
@@ -281,7 +282,7 @@ func (o *operator) restore() {
 	o.recover()
 	backup, withOwners := o.objects(), o.random.IntN(2) == 0
 	for _, object := range backup {
-		o.forceOut(copyOf(object))
+		o.forceOut(kube.Copy(object))
 	}
 	o.restart()
 	o.random.Shuffle(len(backup), func(i, j int) { backup[i], backup[j] = backup[j], backup[i] })
@@ -298,7 +299,7 @@ func (o *operator) restore() {
 func (o *operator) stripAnnotations() {
 	for _, object := range o.objects() {
 		// An object that is on its way out has been told how to go.
-		if !deleting(object) {
+		if !kube.Deleting(object) {
 			o.change(object, func() { object.SetAnnotations(nil) })
 		}
 	}

@@ -20,6 +20,8 @@ import (
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
+	"github.com/capaks/cluster-api-provider-aks/internal/lastapplied"
 	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
 )
 
@@ -59,7 +61,7 @@ func TestPropertyAnyHistoryEndsConvergedAndAtRest(t *testing.T) {
 		h.azure.ClearFaults()
 		h.runFor(resync + resync/5)
 		h.until(3*resync, func() bool {
-			return h.settled() && !slices.ContainsFunc(list[managedPool](h.world), func(pool *managedPool) bool { return deleting(pool) })
+			return h.settled() && !slices.ContainsFunc(list[managedPool](h.world), func(pool *managedPool) bool { return kube.Deleting(pool) })
 		})
 		h.expectAzureToMatchTheSpec()
 		h.expectRest()
@@ -113,7 +115,7 @@ func (h *history) drawSome(choices ...string) []string {
 // drawPool returns the name of a pool that is not being deleted.
 func (h *history) drawPool() string {
 	pools := []string{"user", "system"}
-	if extra := get[clusterv1.MachinePool](h.world, "extra"); extra != nil && !deleting(extra) {
+	if extra := get[clusterv1.MachinePool](h.world, "extra"); extra != nil && !kube.Deleting(extra) {
 		pools = append(pools, "extra")
 	}
 	return drawOne(h, "pool", pools...)
@@ -221,7 +223,7 @@ func (h *history) addInAzure() {
 func (h *history) tamperInAzure() {
 	where, object, declared := h.drawMap()
 	// An edit that follows two of our writes in a row is taken for Azure's own rewriting, and is put back only an hour later.
-	if record, _ := recordOf(object, azure.ParseID(where.id)); len(record.Missed) > 0 || h.inAzure(where.id, "id") == nil {
+	if record, _ := lastapplied.ReadOrEmpty(object).Record(azure.ParseID(where.id)); len(record.Missed) > 0 || h.inAzure(where.id, "id") == nil {
 		return
 	}
 	pool, isPool := object.(*managedPool)

@@ -15,6 +15,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/controllers/internal/kubeconfig"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
 )
 
 const (
@@ -51,7 +53,7 @@ func TestWhatSomeoneElseKeepsUnderOneOfOurNamesIsLeftAloneUntilItHasGone(t *test
 					"value": []byte("users: [{name: me, user: {token: theirs}}]"), "tls.crt": []byte("theirs"), "tls.key": []byte("theirs"),
 				}}
 				if taken == issuerConfigMap {
-					theirs = &corev1.ConfigMap{ObjectMeta: w.meta(taken), Data: map[string]string{issuerKey: "theirs"}}
+					theirs = &corev1.ConfigMap{ObjectMeta: w.meta(taken), Data: map[string]string{kubeconfig.IssuerKey: "theirs"}}
 				}
 				theirs.SetLabels(map[string]string{clusterv1.ClusterNameLabel: name})
 				w.create(theirs)
@@ -60,8 +62,8 @@ func TestWhatSomeoneElseKeepsUnderOneOfOurNamesIsLeftAloneUntilItHasGone(t *test
 
 				cp, usable := w.controlPlane(), taken != "demo-kubeconfig"
 				w.Expect(cp.Status.Conditions).To(haveCondition(infrav1.SyncedCondition, infrav1.NameTakenReason, taken+" was not written"))
-				w.Expect([]bool{cp.Status.Initialized, isTrue(cp.Status.Conditions, infrav1.AvailableCondition)}).To(HaveEach(usable))
-				w.Expect(isTrue(w.pool("user").Status.Conditions, infrav1.ReadyCondition)).To(BeTrue())
+				w.Expect([]bool{cp.Status.Initialized, kube.IsTrue(cp.Status.Conditions, infrav1.AvailableCondition)}).To(HaveEach(usable))
+				w.Expect(kube.IsTrue(w.pool("user").Status.Conditions, infrav1.ReadyCondition)).To(BeTrue())
 				w.Expect(w.publishedObjects()).To(And(HaveEach(Not(BeNil())), ContainElement(HaveField("ObjectMeta.ResourceVersion", theirs.GetResourceVersion()))))
 				w.expectRest()
 
@@ -99,7 +101,7 @@ func TestOurObjectsAreRecognisedAfterAMoveARestoreOrAnOrphaning(t *testing.T) {
 	t.Parallel()
 	newUID := func(object client.Object) { object.GetOwnerReferences()[0].UID = "from-before" }
 	noOwner := func(object client.Object) { object.SetOwnerReferences(nil) }
-	unmarked := func(object client.Object) { setAnnotation(object, infrav1.PublishedAsAnnotation, "") }
+	unmarked := func(object client.Object) { kube.SetAnnotation(object, infrav1.PublishedAsAnnotation, "") }
 	outdated := func(object client.Object) {
 		if s, ok := object.(*corev1.Secret); ok {
 			s.Data = map[string][]byte{"value": []byte("of an earlier cluster")}
@@ -172,7 +174,7 @@ func TestWhatRealCAPZAndASOLeftIsTakenUp(t *testing.T) {
 	for document := range strings.SplitSeq(strings.ReplaceAll(string(text), "name: rich", "name: demo"), "\n---\n") {
 		var head metav1.PartialObjectMetadata
 		w.Expect(yaml.Unmarshal([]byte(document), &head)).To(Succeed())
-		if object := map[string]client.Object{secretKind: &corev1.Secret{}, configMapKind: &corev1.ConfigMap{}}[head.Kind]; object != nil {
+		if object := map[string]client.Object{kube.SecretKind: &corev1.Secret{}, kube.ConfigMapKind: &corev1.ConfigMap{}}[head.Kind]; object != nil {
 			w.Expect(yaml.Unmarshal([]byte(document), object)).To(Succeed())
 			object.SetNamespace(w.namespace)
 			object.SetResourceVersion("")

@@ -12,6 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
+	"github.com/capaks/cluster-api-provider-aks/internal/lastapplied"
 )
 
 func TestARemovalReachesAzureHoweverTheManifestIsSent(t *testing.T) {
@@ -56,7 +58,7 @@ func TestTheRecordCanBeReset(t *testing.T) {
 func (m *management) copyAs(object client.Object, replacements ...string) client.Object {
 	text, err := json.Marshal(object)
 	m.Expect(err).NotTo(HaveOccurred())
-	copied := emptyLike(object)
+	copied := kube.EmptyLike(object)
 	m.Expect(json.Unmarshal([]byte(strings.NewReplacer(replacements...).Replace(string(text))), copied)).To(Succeed())
 	copied.SetUID("")
 	copied.SetResourceVersion("")
@@ -73,9 +75,9 @@ func TestACopiedRecordIsNotBelieved(t *testing.T) {
 	m.addPool(name, "demopool", infrav1.NodePoolModeSystem)
 	m.settle()
 	// This is how the first release stored it, with nothing to say whose it is.
-	first := regexp.MustCompile(`"revision":\d+,"of":"\w+",`).ReplaceAllString(lastApplied(m.controlPlane()), "")
+	first := regexp.MustCompile(`"revision":\d+,"of":"\w+",`).ReplaceAllString(lastapplied.Text(m.controlPlane()), "")
 	restored := m.copyAs(m.controlPlane())
-	setAnnotation(restored, infrav1.LastAppliedAnnotation, first)
+	kube.SetAnnotation(restored, infrav1.LastAppliedAnnotation, first)
 	m.forceOut(m.controlPlane())
 	m.create(restored)
 	m.settle()
@@ -117,7 +119,7 @@ func TestAStatusFromAnOutdatedCopyIsNotWritten(t *testing.T) {
 
 	mark[clusterv1.Cluster](w, name, infrav1.HoldUntilAnnotation, "2100-01-01T00:00:00Z")
 	w.scaleTo("user", 3)
-	w.reconcile(work{&machinePoolReconciler{w.manager}, "user"})
+	w.reconcile(work{w.manager.pools, "user"})
 
 	w.Expect(w.pool("user").Status.Conditions).To(haveCondition("Newer", "Newer"))
 	w.restart()

@@ -233,7 +233,7 @@ func TestAControlPlaneThatItsClusterHasReplacedLeavesAzureToItsSuccessor(t *test
 	w.create(ownedBy(successor, w.theCluster(), clusterv1.ClusterKind, name))
 	// The pool is deleted before the successor has found the cluster under its old name.
 	w.delete(w.machinePoolOf("user"), w.pool("user"))
-	w.reconcile(work{&machinePoolReconciler{w.manager}, "user"})
+	w.reconcile(work{w.manager.pools, "user"})
 	w.until(resync, func() bool { return w.controlPlane() == nil && w.pool("user") == nil && w.settled() })
 
 	w.Expect(writes()).To(Equal([]string{"DELETE agentPools/user"}))

@@ -14,6 +14,7 @@ import (
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure/services"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
 	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
 )
 
@@ -162,7 +163,7 @@ var remedies = map[string]remedy{
 	"InvalidAnnotation for a record": {
 		fromNothing: true,
 		cause: func(m *management) {
-			m.addDemo(func(cp *controlPlane) { setAnnotation(cp, infrav1.LastAppliedAnnotation, "garbled") })
+			m.addDemo(func(cp *controlPlane) { kube.SetAnnotation(cp, infrav1.LastAppliedAnnotation, "garbled") })
 		},
 		on: theControlPlane, advice: `set the annotation to "{}"`, follow: annotating[controlPlane](name, infrav1.LastAppliedAnnotation, "{}"),
 	},

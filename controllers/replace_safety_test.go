@@ -16,6 +16,7 @@ import (
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/agentpools"
+	"github.com/capaks/cluster-api-provider-aks/controllers/internal/machinepool"
 	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
 )
 
@@ -151,8 +152,8 @@ func TestANodeThatTurnsReadyWakesItsPool(t *testing.T) {
 		return slimmed.(*clusterv1.MachinePool)
 	}
 	g := NewWithT(t)
-	g.Expect(nodesChanged.Update(event.UpdateEvent{ObjectOld: cached(1), ObjectNew: cached(2)})).To(BeTrue())
-	g.Expect(nodesChanged.Update(event.UpdateEvent{ObjectOld: cached(2), ObjectNew: cached(2)})).To(BeFalse())
+	g.Expect(machinepool.NodesChanged.Update(event.UpdateEvent{ObjectOld: cached(1), ObjectNew: cached(2)})).To(BeTrue())
+	g.Expect(machinepool.NodesChanged.Update(event.UpdateEvent{ObjectOld: cached(2), ObjectNew: cached(2)})).To(BeFalse())
 }
 
 func TestWithNoNodeInSightAReplacementWaitsForAPersonsWord(t *testing.T) {

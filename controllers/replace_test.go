@@ -12,6 +12,7 @@ import (
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
 	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
 )
 
@@ -157,7 +158,7 @@ func TestAReplacementHonoursDisruptionBudgetsAndBothPoolsGoWithTheirObject(t *te
 	edit(w, "user", sized(largeSize))
 	w.until(resync, func() bool {
 		w.joinListedMachines("user")
-		return findCondition(w.pool("user").Status.Conditions, infrav1.SyncedCondition).Reason == infrav1.DeletionFailedReason
+		return kube.FindCondition(w.pool("user").Status.Conditions, infrav1.SyncedCondition).Reason == infrav1.DeletionFailedReason
 	})
 	w.Expect(w.pool("user").Spec.ProviderIDList).To(HaveLen(4))
 

@@ -8,6 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/capaks/cluster-api-provider-aks/controllers/internal/machinepool"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
 )
 
 func TestReplicasAreDisownedEvenIfThePassThatWroteThemWasCutShort(t *testing.T) {
@@ -21,16 +24,16 @@ func TestReplicasAreDisownedEvenIfThePassThatWroteThemWasCutShort(t *testing.T) 
 
 	// All that is left of such a pass is its first write.
 	follow := client.RawPatch(types.MergePatchType, []byte(`{"spec":{"replicas":4}}`))
-	w.Expect(w.client.Patch(w.ctx, w.machinePoolOf("user"), follow, client.FieldOwner(replicasManager))).To(Succeed())
+	w.Expect(w.client.Patch(w.ctx, w.machinePoolOf("user"), follow, client.FieldOwner(machinepool.ReplicasManager))).To(Succeed())
 	apply := func(value any, path ...string) error {
 		manifest := &unstructured.Unstructured{}
-		manifest.SetGroupVersionKind(clusterv1.GroupVersion.WithKind(machinePoolKind))
+		manifest.SetGroupVersionKind(clusterv1.GroupVersion.WithKind(kube.MachinePoolKind))
 		manifest.SetNamespace(w.namespace)
 		manifest.SetName("user")
 		w.Expect(unstructured.SetNestedField(manifest.Object, value, path...)).To(Succeed())
 		return server.Client.Apply(w.ctx, client.ApplyConfigurationFromUnstructured(manifest), client.FieldOwner("git"), client.DryRunAll)
 	}
-	w.Expect(apply(int64(2), "spec", "replicas")).To(MatchError(ContainSubstring(replicasManager)))
+	w.Expect(apply(int64(2), "spec", "replicas")).To(MatchError(ContainSubstring(machinepool.ReplicasManager)))
 
 	w.restart()
 	w.settle()

@@ -19,6 +19,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/controllers/internal/controlplane"
+	"github.com/capaks/cluster-api-provider-aks/controllers/internal/scheduler"
 	"github.com/capaks/cluster-api-provider-aks/internal/metrics"
 	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
 )
@@ -88,8 +90,8 @@ func TestOneListServesAFleetAndWakesOnlyWhatChanged(t *testing.T) {
 	w.settle()
 	w.runFor(2 * listPeriod)
 	var woken []string
-	wake := w.manager.wake
-	w.manager.wake = func(who subject) { woken = append(woken, who.Name); wake(who) }
+	wake := w.manager.Scheduler.Wake
+	w.manager.Scheduler.Wake = func(who scheduler.Key) { woken = append(woken, who.Name); wake(who) }
 
 	calls := w.callCounts()
 	w.runFor(3 * listPeriod)
@@ -226,7 +228,7 @@ func TestResyncsAreSpreadOverThePeriod(t *testing.T) {
 	now := time.Now()
 	perTenth := make([]int, 10)
 	for i := range 1000 {
-		age := now.Sub(epoch(client.ObjectKey{Namespace: "fleet", Name: fmt.Sprint("cluster-", i)}, now, time.Hour))
+		age := now.Sub(scheduler.ResyncStart(client.ObjectKey{Namespace: "fleet", Name: fmt.Sprint("cluster-", i)}, now, time.Hour))
 		perTenth[age/(time.Hour/10)]++
 	}
 	g.Expect(perTenth).To(HaveEach(BeNumerically("~", 100, 50)))
@@ -247,11 +249,11 @@ func TestASubscriptionThatHangsOrIsThrottledDelaysNoOther(t *testing.T) {
 	stuck := make(chan struct{})
 	patient := w.options
 	patient.Azure.CallTimeout = time.Hour
-	other := newShared(patient, server.Client, server.Client, &world{})
-	other.controlPlaneLanes = w.manager.controlPlaneLanes
+	other := newReconcilers(patient, server.Client, server.Client, &world{})
+	other.Scheduler.Limiters = w.manager.Scheduler.Limiters
 	go func() {
 		defer close(stuck)
-		_, _ = (&controlPlaneReconciler{other}).Reconcile(t.Context(), ctrl.Request{NamespacedName: client.ObjectKey{Namespace: w.namespace, Name: "hangs"}})
+		_, _ = other.controlPlanes.Reconcile(t.Context(), ctrl.Request{NamespacedName: client.ObjectKey{Namespace: w.namespace, Name: "hangs"}})
 	}()
 	w.Eventually(w.azure.Requests, time.Minute).ShouldNot(BeEmpty())
 
@@ -275,7 +277,7 @@ func TestOnlySoManyClustersUpgradeAtOnceAndTheRestSaySo(t *testing.T) {
 		w.runFor(0)
 	}
 	w.Expect(get[controlPlane](w, "c0").Status.Conditions).To(haveCondition(infrav1.SyncedCondition, infrav1.UpgradeQueuedReason, "--max-concurrent-upgrades"))
-	w.Expect(gathered(w, fleetCollector{w.manager, closed()})).To(And(
+	w.Expect(gathered(w, controlplane.FleetCollector{Env: w.manager.Env, Elected: closed()})).To(And(
 		HaveKeyWithValue("capaks_upgrades running", 1.0), HaveKeyWithValue("capaks_upgrades queued", 2.0), HaveKeyWithValue("capaks_clusters progressing", 3.0)))
 
 	w.restart() // c0 now has its pass before c2, which is the one upgrading.
@@ -332,7 +334,7 @@ func TestChurnLeavesNothingBehindInTheManagerAndIsCounted(t *testing.T) {
 		w.runFor(listPeriod)
 		w.settle()
 		w.deleteDemo()
-		for _, gone := range []work{{&controlPlaneReconciler{w.manager}, name}, {&machinePoolReconciler{w.manager}, "system"}, {&machinePoolReconciler{w.manager}, "user"}} {
+		for _, gone := range []work{{w.manager.controlPlanes, name}, {w.manager.pools, "system"}, {w.manager.pools, "user"}} {
 			w.reconcile(gone)
 		}
 	}
@@ -341,10 +343,10 @@ func TestChurnLeavesNothingBehindInTheManagerAndIsCounted(t *testing.T) {
 	cycle()
 
 	w.Eventually(runtime.NumGoroutine, time.Minute).Should(BeNumerically("<=", goroutines+2))
-	w.Expect(w.manager.watcher.Next()).To(BeZero(), "nothing is watched any more")
-	w.Expect(w.manager.writtenAt.Len()).To(BeZero())
-	w.Expect(w.manager.poolLanes.inUse).To(BeEmpty())
-	w.Expect(w.manager.upgrades.running).To(BeEmpty())
+	w.Expect(w.manager.Scheduler.Watcher.Next()).To(BeZero(), "nothing is watched any more")
+	w.Expect(w.manager.PendingWrites.Len()).To(BeZero())
+	w.Expect(w.manager.Scheduler.Limiters[scheduler.Pool].InUse()).To(BeEmpty())
+	w.Expect(w.manager.Scheduler.Upgrades.Running()).To(BeZero())
 
 	after := gathered(w, metrics.Collectors()...)
 	for series, want := range map[string]float64{
@@ -367,7 +369,7 @@ func TestAfterARestartUnfinishedWorkIsQueuedAheadOfTheChecks(t *testing.T) {
 		{ObjectMeta: metav1.ObjectMeta{Name: "edited", Generation: 2}, Status: infrav1.AzureManagedControlPlaneStatus{Conditions: synced}},
 		{ObjectMeta: metav1.ObjectMeta{Name: "creating"}, Status: infrav1.AzureManagedControlPlaneStatus{LongRunningOperationStates: []infrav1.Future{{}}}},
 	} {
-		for _, h := range []handler.EventHandler{&handler.EnqueueRequestForObject{}, unfinishedFirst} {
+		for _, h := range []handler.EventHandler{&handler.EnqueueRequestForObject{}, scheduler.UnfinishedFirst} {
 			h.Create(t.Context(), event.CreateEvent{Object: cp, IsInInitialList: true}, queue)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
 	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
 )
 
@@ -133,7 +134,7 @@ func TestAPoolStaysProvisionedWhileItScalesAndWhenThatFails(t *testing.T) {
 		pool := w.pool("user")
 		w.Expect(pool.Status).To(And(HaveField("Ready", true), HaveField("Initialization.Provisioned", HaveValue(BeTrue()))))
 		w.Expect(pool.Spec.ProviderIDList).To(HaveLen(int(*pool.Status.Replicas)))
-		reasons[findCondition(pool.Status.Conditions, infrav1.SyncedCondition).Reason] = true
+		reasons[kube.FindCondition(pool.Status.Conditions, infrav1.SyncedCondition).Reason] = true
 		return len(pool.Spec.ProviderIDList) == 4
 	})
 	w.Expect(reasons).To(And(HaveKey(infrav1.UpdatingReason), HaveKey(infrav1.FailedReason)))
@@ -161,7 +162,7 @@ func TestAFailedOrPartialReadNeverShortensTheProviderIDs(t *testing.T) {
 		w.runFor(0)
 		w.Expect(w.pool("user").Spec.ProviderIDList).To(Equal(known), what)
 		w.Expect(w.pool("user").Status).To(And(HaveField("Ready", true), HaveField("Replicas", HaveValue(BeEquivalentTo(2)))), what)
-		w.Expect(isTrue(w.pool("user").Status.Conditions, infrav1.SyncedCondition)).To(BeFalse(), what)
+		w.Expect(kube.IsTrue(w.pool("user").Status.Conditions, infrav1.SyncedCondition)).To(BeFalse(), what)
 		w.azure.ClearFaults()
 		w.settle()
 	}

@@ -16,6 +16,7 @@ import (
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
 )
 
 // settledDemo starts a world in which the usual cluster is up.
@@ -36,7 +37,7 @@ func (w *world) machinePoolOf(pool string) *clusterv1.MachinePool {
 // mark sets an annotation on an object; "" removes it.
 func mark[T any, P objectPointer[T]](w *world, name, key, value string) {
 	w.t.Helper()
-	edit(w, name, func(object P) { setAnnotation(object, key, value) })
+	edit(w, name, func(object P) { kube.SetAnnotation(object, key, value) })
 }
 
 func (w *world) scaleTo(pool string, replicas int32) {
@@ -46,7 +47,7 @@ func (w *world) scaleTo(pool string, replicas int32) {
 
 func (w *world) tagDemo(key, value string) {
 	w.t.Helper()
-	edit(w, name, func(cp *controlPlane) { cp.Spec.AdditionalTags = withEntry(cp.Spec.AdditionalTags, key, value) })
+	edit(w, name, func(cp *controlPlane) { cp.Spec.AdditionalTags = kube.WithEntry(cp.Spec.AdditionalTags, key, value) })
 }
 
 // raiseTier changes a setting, which takes a PUT of the whole cluster. A tag alone takes only a PATCH.
@@ -78,7 +79,7 @@ func (w *world) awaitGone(objects ...client.Object) {
 	w.t.Helper()
 	w.until(3*resync, func() bool {
 		return !slices.ContainsFunc(objects, func(object client.Object) bool {
-			return w.client.Get(w.ctx, client.ObjectKeyFromObject(object), emptyLike(object)) == nil
+			return w.client.Get(w.ctx, client.ObjectKeyFromObject(object), kube.EmptyLike(object)) == nil
 		})
 	})
 }
@@ -88,8 +89,8 @@ func (w *world) forceOut(objects ...client.Object) {
 	w.t.Helper()
 	for _, object := range objects {
 		w.Expect(w.client.Get(w.ctx, client.ObjectKeyFromObject(object), object)).To(Succeed())
-		w.Expect(patchIfChanged(w.ctx, w.client, object, func() { object.SetFinalizers(nil) })).To(Succeed())
-		if !deleting(object) {
+		w.Expect(kube.PatchIfChanged(w.ctx, w.client, object, func() { object.SetFinalizers(nil) })).To(Succeed())
+		if !kube.Deleting(object) {
 			w.delete(object)
 		}
 	}
@@ -139,7 +140,7 @@ func (t watchedTransport) Do(request *http.Request) (*http.Response, error) {
 
 // lagBehind makes the controllers' cache go on showing these copies of objects, until the next restart.
 func (w *world) lagBehind(copies ...client.Object) {
-	w.manager.client = laggingCache{w.manager.client, copies}
+	w.manager.Client = laggingCache{w.manager.Client, copies}
 }
 
 type laggingCache struct {
@@ -150,7 +151,7 @@ type laggingCache struct {
 func (c laggingCache) Get(ctx context.Context, key client.ObjectKey, into client.Object, options ...client.GetOption) error {
 	for _, old := range c.copies {
 		if reflect.TypeOf(old) == reflect.TypeOf(into) && client.ObjectKeyFromObject(old) == key {
-			reflect.ValueOf(into).Elem().Set(reflect.ValueOf(copyOf(old)).Elem())
+			reflect.ValueOf(into).Elem().Set(reflect.ValueOf(kube.Copy(old)).Elem())
 			return nil
 		}
 	}

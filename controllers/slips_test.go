@@ -9,6 +9,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
+	"github.com/capaks/cluster-api-provider-aks/internal/lastapplied"
 	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
 )
 
@@ -94,7 +96,7 @@ func TestAClusterThatSeemsAbsentOnceCausesNoWriteToAnUnmarkedPool(t *testing.T) 
 
 	m.restart()
 	m.azure.AddFault(clusterSeemsAbsentOnce())
-	m.reconcile(work{&machinePoolReconciler{m.manager}, "gpu"})
+	m.reconcile(work{m.manager.pools, "gpu"})
 	m.resettle()
 
 	m.Expect(writes()).To(BeEmpty())
@@ -115,7 +117,7 @@ func TestAnAdoptedClusterKeepsWhatServesItAndNothingElse(t *testing.T) {
 	deletes := m.deletes()
 
 	m.delete(m.theCluster())
-	m.until(resync, func() bool { return deleting(m.controlPlane()) })
+	m.until(resync, func() bool { return kube.Deleting(m.controlPlane()) })
 	m.restart()
 	m.azure.AddFault(clusterSeemsAbsentOnce())
 	m.awaitGone(m.theCluster())
@@ -154,7 +156,7 @@ func TestAControlPlaneThatIsAppliedAgainGetsTheRecordOfTheOld(t *testing.T) {
 	m.settle()
 
 	m.Expect(m.inAzure(m.clusterID(), "tags")).NotTo(HaveKey("temporary"))
-	m.Expect(lastApplied(m.theCluster())).To(BeEmpty())
+	m.Expect(lastapplied.Text(m.theCluster())).To(BeEmpty())
 	m.deleteDemo()
 	m.Expect(m.azure.ResourceIDs()).To(ConsistOf(m.groupID("networks"), network))
 }
@@ -183,7 +185,7 @@ func TestARestoreWithOutdatedOwnerReferencesDeletesNothing(t *testing.T) {
 	earlier := m.theCluster()
 	earlier.UID = "an-earlier-uid"
 	m.create(ownedBy(restored, earlier, clusterv1.ClusterKind, name))
-	m.create(ownedBy(m.copyAs(pool), restored, machinePoolKind, name))
+	m.create(ownedBy(m.copyAs(pool), restored, kube.MachinePoolKind, name))
 	m.reconcileAll()
 	m.awaitReason("pool user", infrav1.DeletionHeldReason, "outdated owner references")
 
@@ -213,8 +215,8 @@ func TestReplacingAClusterKeepsItsHoldAndItsFinalizer(t *testing.T) {
 	t.Parallel()
 	m := managedDemo(t)
 	held := m.theCluster()
-	m.Expect(patchIfChanged(m.ctx, m.client, held, func() {
-		setAnnotation(held, infrav1.HoldUntilAnnotation, "2100-01-01T00:00:00Z")
+	m.Expect(kube.PatchIfChanged(m.ctx, m.client, held, func() {
+		kube.SetAnnotation(held, infrav1.HoldUntilAnnotation, "2100-01-01T00:00:00Z")
 	}, client.FieldOwner("kubectl-annotate"))).To(Succeed())
 
 	manifest := manifestOf(held)

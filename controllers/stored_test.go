@@ -11,6 +11,8 @@ import (
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
+	"github.com/capaks/cluster-api-provider-aks/internal/lastapplied"
 )
 
 // These are forms that releases have stored. They must go on being read, so never change one: add another.
@@ -78,8 +80,8 @@ func TestEveryStoredMemberOfTheAnnotationSurvivesAReadAndAWrite(t *testing.T) {
 	pool.Spec.Name = "user"
 
 	for _, stored := range []string{storedLedgerWithEveryMember, storedLedgerWithLaterMembers} {
-		setAnnotation(pool, infrav1.LastAppliedAnnotation, stored)
-		read, err := readLedger(pool)
+		kube.SetAnnotation(pool, infrav1.LastAppliedAnnotation, stored)
+		read, err := lastapplied.Read(pool)
 
 		g.Expect(err).NotTo(HaveOccurred())
 		g.Expect(json.Marshal(read)).To(MatchJSON(stored))
@@ -95,5 +97,5 @@ func TestAnAnnotationFromANewerReleaseIsNeitherActedOnNorOverwritten(t *testing.
 	w.expectNoWriteFor(resync)
 
 	w.Expect(w.controlPlane().Status.Conditions).To(haveCondition(infrav1.SyncedCondition, infrav1.InvalidAnnotationReason, "newer release"))
-	w.Expect(lastApplied(w.controlPlane())).To(Equal(newer))
+	w.Expect(lastapplied.Text(w.controlPlane())).To(Equal(newer))
 }

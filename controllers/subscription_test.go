@@ -8,6 +8,8 @@ import (
 	. "github.com/onsi/gomega"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
+	"github.com/capaks/cluster-api-provider-aks/internal/lastapplied"
 	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
 )
 
@@ -109,7 +111,9 @@ func TestAChangedDefaultSubscriptionLetsNoTokenExpire(t *testing.T) {
 func TestAControlPlaneCopiedFromAnotherSubscriptionCanBeDeleted(t *testing.T) {
 	t.Parallel()
 	original := settledDemo(t).controlPlane()
-	w := settledDemo(t, func(cp *controlPlane) { setAnnotation(cp, infrav1.LastAppliedAnnotation, lastApplied(original)) })
+	w := settledDemo(t, func(cp *controlPlane) {
+		kube.SetAnnotation(cp, infrav1.LastAppliedAnnotation, lastapplied.Text(original))
+	})
 
 	w.deleteDemo()
 

@@ -18,6 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
+	"github.com/capaks/cluster-api-provider-aks/controllers/internal/reconciler"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
 	"github.com/capaks/cluster-api-provider-aks/test/apiserver"
 )
 
@@ -50,7 +52,7 @@ func runSuite(m *testing.M) (int, error) {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
-	if err := addIndexes(ctx, informers); err != nil {
+	if err := reconciler.AddIndexes(ctx, informers); err != nil {
 		return 0, err
 	}
 	go func() { _ = informers.Start(ctx) }()
@@ -98,9 +100,9 @@ func newCachedClient(wrote func(client.Object)) (client.Client, error) {
 			if err := c.Delete(ctx, o, opts...); err != nil {
 				return err
 			}
-			left := emptyLike(o)
+			left := kube.EmptyLike(o)
 			if err := server.Client.Get(ctx, client.ObjectKeyFromObject(o), left); apierrors.IsNotFound(err) {
-				left = copyOf(o)
+				left = kube.Copy(o)
 				left.SetResourceVersion("")
 			}
 			return after(ctx, left, nil)
@@ -110,15 +112,15 @@ func newCachedClient(wrote func(client.Object)) (client.Client, error) {
 
 // awaitInformers waits until they have caught up with an object; one without a resourceVersion is gone.
 func awaitInformers(ctx context.Context, written client.Object) error {
-	gone := written.GetResourceVersion() == "" || deleting(written) && len(written.GetFinalizers()) == 0
+	gone := written.GetResourceVersion() == "" || kube.Deleting(written) && len(written.GetFinalizers()) == 0
 	want, _ := strconv.Atoi(written.GetResourceVersion())
 	return wait.PollUntilContextTimeout(ctx, 500*time.Microsecond, time.Minute, true, func(ctx context.Context) (bool, error) {
-		seen := emptyLike(written)
+		seen := kube.EmptyLike(written)
 		switch written.(type) {
 		case *corev1.Secret:
-			seen = metadataOf(secretKind)
+			seen = kube.MetadataOf(kube.SecretKind)
 		case *corev1.ConfigMap:
-			seen = metadataOf(configMapKind)
+			seen = kube.MetadataOf(kube.ConfigMapKind)
 		}
 		if err := informers.Get(ctx, client.ObjectKeyFromObject(written), seen); err != nil {
 			return gone, client.IgnoreNotFound(err)

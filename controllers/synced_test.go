@@ -13,6 +13,8 @@ import (
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
+	"github.com/capaks/cluster-api-provider-aks/internal/lastapplied"
 	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
 )
 
@@ -41,7 +43,7 @@ func TestServiceEndpointsThatAnothersSubnetLacksAreReportedAndHoldNothingUp(t *t
 	writes := w.writes()
 	w.addSmallDemo(withSpec(w, `additionalTags: {team: blue}, virtualNetwork: {resourceGroup: networks, name: theirs, subnet: {name: nodes,
 		serviceEndpoints: [{service: Microsoft.Storage, locations: [West Europe]}, {service: Microsoft.Sql, locations: [westeurope]}]}}`))
-	w.until(resync, func() bool { return isTrue(w.pool("system").Status.Conditions, infrav1.ReadyCondition) })
+	w.until(resync, func() bool { return kube.IsTrue(w.pool("system").Status.Conditions, infrav1.ReadyCondition) })
 	w.awaitSynced(infrav1.FieldNotAppliedReason, "spec.virtualNetwork.subnet.serviceEndpoints", "Microsoft.Storage", "Microsoft.Sql")
 	w.Expect(w.controlPlane().Status.Ready).To(BeTrue())
 	w.runFor(8 * poll)
@@ -98,7 +100,7 @@ func TestADroppedValueThatAzureKeepsIsReportedUntilItIsDeclaredOrChanged(t *test
 	drop("4")
 	w.setInAzure(w.clusterID(), "properties.novel.size", 1)
 	w.resettle()
-	w.Expect(lastApplied(w.controlPlane())).NotTo(ContainSubstring("novel"))
+	w.Expect(lastapplied.Text(w.controlPlane())).NotTo(ContainSubstring("novel"))
 }
 
 func TestADroppedValueIsClearedOnceAzureHasWhatItHadBefore(t *testing.T) {
@@ -161,7 +163,7 @@ func TestADroppedPrivateEndpointIsReportedUntilItIsDeletedInAzure(t *testing.T) 
 
 	w.actInAzure(http.MethodDelete, w.networkResource(name, "privateEndpoints/vault"), nil)
 	w.resettle()
-	w.Expect(lastApplied(w.controlPlane())).NotTo(ContainSubstring("privateendpoints"))
+	w.Expect(lastapplied.Text(w.controlPlane())).NotTo(ContainSubstring("privateendpoints"))
 }
 
 func TestAVersionAheadOfTheSpecWithNoChannelIsReported(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
 )
 
 func TestTheNameOfARunningClusterCannotBeDroppedSoItGoesWithItsCluster(t *testing.T) {
@@ -59,7 +60,7 @@ func TestEntraIDCanBeTakenBackOnlyUntilAzureHasIt(t *testing.T) {
 	add := withSpec(w, `aadProfile: {managed: true, adminGroupObjectIDs: [a]}`)
 	takeBack := func() error {
 		cp := w.controlPlane()
-		return patchIfChanged(w.ctx, w.client, cp, func() { cp.Spec.AADProfile = nil })
+		return kube.PatchIfChanged(w.ctx, w.client, cp, func() { cp.Spec.AADProfile = nil })
 	}
 	edit(w, name, add)
 	w.Expect(takeBack()).To(Succeed())

@@ -13,6 +13,7 @@ import (
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure/services"
 	"github.com/capaks/cluster-api-provider-aks/internal/clustertoken"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
 	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
 )
 
@@ -51,7 +52,7 @@ func TestNoPassWaitsForASlowCluster(t *testing.T) {
 	w := newWorld(t)
 	w.workloads.slow = true
 	w.addDemo(withSpec(w, entraOnlySpec))
-	w.until(resync/2, func() bool { return isTrue(w.pool("user").Status.Conditions, infrav1.ReadyCondition) })
+	w.until(resync/2, func() bool { return kube.IsTrue(w.pool("user").Status.Conditions, infrav1.ReadyCondition) })
 	w.runFor(4 * poll)
 
 	w.Expect(w.workloads.exchanges).To(HaveLen(1))

@@ -35,7 +35,7 @@ func stringConstants(g Gomega, path string) map[string]string {
 func providerSource(g Gomega) string {
 	var source strings.Builder
 	repository := os.DirFS("..")
-	for _, root := range []string{"controllers", "azure"} {
+	for _, root := range []string{"controllers", "azure", "internal/lifecycle", "internal/lastapplied"} {
 		g.Expect(fs.WalkDir(repository, root, func(path string, _ fs.DirEntry, err error) error {
 			if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
 				return err

@@ -10,6 +10,7 @@ import (
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
 	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
 )
 
@@ -64,7 +65,7 @@ func TestPoolsBumpedWithTheControlPlaneStartAsSoonAsItFinishes(t *testing.T) {
 	w.bumpPools("v1.34.1", "system", "user")
 	w.bumpControlPlane("v1.34.1")
 	w.runFor(poll)
-	w.Expect(findCondition(w.pool("user").Status.Conditions, infrav1.SyncedCondition).Message).To(ContainSubstring("once the control plane has reached it"))
+	w.Expect(kube.FindCondition(w.pool("user").Status.Conditions, infrav1.SyncedCondition).Message).To(ContainSubstring("once the control plane has reached it"))
 	w.until(resync/2, func() bool { return w.controlPlane().Status.Version == "v1.34.1" })
 	w.runFor(0)
 

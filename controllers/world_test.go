@@ -24,6 +24,8 @@ import (
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure"
 	"github.com/capaks/cluster-api-provider-aks/azure/credentials"
+	"github.com/capaks/cluster-api-provider-aks/controllers/internal/scheduler"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
 	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
 )
 
@@ -48,7 +50,7 @@ type world struct {
 	azure        *azuresim.Server
 	client       client.Client
 	options      Options
-	manager      *shared
+	manager      *reconcilers
 	workloads    workloads
 
 	events []recordedEvent
@@ -75,7 +77,7 @@ func newWorld(t testing.TB, configure ...func(*azuresim.Options, *Options)) *wor
 		WithT: NewWithT(t), t: t, namespace: fmt.Sprintf("world-%d", n), subscription: fmt.Sprintf("00000000-0000-0000-0000-%012d", n),
 	}
 	// The usual cluster's resync period has just begun, so that every run of a test makes the same calls.
-	w.clock = testingclock.NewFakeClock(epoch(client.ObjectKey{Namespace: w.namespace, Name: name}, time.Now(), resync))
+	w.clock = testingclock.NewFakeClock(scheduler.ResyncStart(client.ObjectKey{Namespace: w.namespace, Name: name}, time.Now(), resync))
 	w.ctx = logr.NewContext(t.Context(), funcr.New(func(_, args string) { w.logs = append(w.logs, args) }, funcr.Options{Verbosity: 4}))
 	simulator := azuresim.Options{Clock: w.clock, Duration: func(azuresim.Operation) time.Duration { return operationTime }}
 	w.options.Azure = azure.Options{Clock: w.clock, Version: "v0.0.0-test", CallTimeout: time.Minute, Poll: poll, Resync: resync}
@@ -106,12 +108,12 @@ func newWorld(t testing.TB, configure ...func(*azuresim.Options, *Options)) *wor
 func (w *world) restart() {
 	c, err := newCachedClient(func(client.Object) { w.changes++; w.kubernetesWrites++ })
 	w.Expect(err).NotTo(HaveOccurred())
-	w.manager = newShared(w.options, c, server.Client, w)
+	w.manager = newReconcilers(w.options, c, server.Client, w)
 	w.queue, w.workloads.exchanges = map[string]queued{}, nil
-	w.manager.wake = func(who subject) {
-		k := work{&controlPlaneReconciler{}, who.Name}
-		if who.isPool {
-			k.Reconciler = &machinePoolReconciler{}
+	w.manager.Scheduler.Wake = func(who scheduler.Key) {
+		k := work{w.manager.controlPlanes, who.Name}
+		if who.Kind == scheduler.Pool {
+			k.Reconciler = w.manager.pools
 		}
 		last := w.queue[k.key()]
 		last.changes = -1
@@ -123,7 +125,7 @@ func (w *world) restart() {
 func (w *world) avoidResyncs(clusters ...string) {
 	const period, quiet = 1000 * time.Hour, 2 * time.Hour
 	for slices.ContainsFunc(clusters, func(cluster string) bool {
-		return epoch(client.ObjectKey{Namespace: w.namespace, Name: cluster}, w.clock.Now().Add(quiet), period).After(w.clock.Now())
+		return scheduler.ResyncStart(client.ObjectKey{Namespace: w.namespace, Name: cluster}, w.clock.Now().Add(quiet), period).After(w.clock.Now())
 	}) {
 		w.clock.Step(quiet)
 	}
@@ -149,15 +151,15 @@ type work struct {
 func (w *world) allWork() []work {
 	var all []work
 	for _, object := range list[infrav1.AzureManagedControlPlane](w) {
-		all = append(all, work{&controlPlaneReconciler{w.manager}, object.Name})
+		all = append(all, work{w.manager.controlPlanes, object.Name})
 	}
 	for _, object := range list[infrav1.AzureManagedMachinePool](w) {
-		all = append(all, work{&machinePoolReconciler{w.manager}, object.Name})
+		all = append(all, work{w.manager.pools, object.Name})
 	}
 	for _, object := range list[infrav1.AzureManagedCluster](w) {
-		all = append(all, work{&managedClusterReconciler{w.manager}, object.Name})
+		all = append(all, work{w.manager.managedClusters, object.Name})
 	}
-	return append(all, work{&identitySecretReconciler{w.manager}, secretName})
+	return append(all, work{w.manager.identitySecrets, secretName})
 }
 
 func (k work) key() string { return fmt.Sprintf("%T/%s", k.Reconciler, k.name) }
@@ -193,11 +195,11 @@ func (w *world) drain(done func() bool) time.Time {
 	for range 100 {
 		w.playClusterAPI()
 		w.workloads.answer()
-		for _, look := range w.manager.watcher.Due() {
+		for _, look := range w.manager.Scheduler.Watcher.Due() {
 			look(w.ctx)
 		}
 		next, idle := w.clock.Now().Add(resync), true
-		if look := w.manager.watcher.Next(); !look.IsZero() && look.Before(next) {
+		if look := w.manager.Scheduler.Watcher.Next(); !look.IsZero() && look.Before(next) {
 			next = look
 		}
 		for _, k := range w.allWork() {
@@ -266,7 +268,7 @@ func (w *world) resettle() {
 
 func (w *world) settled() bool {
 	for _, conditions := range w.allConditions() {
-		if !isTrue(conditions, infrav1.ReadyCondition) {
+		if !kube.IsTrue(conditions, infrav1.ReadyCondition) {
 			return false
 		}
 	}

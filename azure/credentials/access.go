@@ -13,7 +13,6 @@ import (
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure"
-	"github.com/capaks/cluster-api-provider-aks/azure/asopatch"
 )
 
 // checkNamespace enforces allowedNamespaces.
@@ -45,8 +44,8 @@ func checkNamespace(ctx context.Context, reader client.Reader, identity *infrav1
 		"AzureClusterIdentity %s does not allow namespace %s; add it to the identity's spec.allowedNamespaces, or use another identity", key, namespace)
 }
 
-// checkScopes enforces allowedScopes.
-func checkScopes(identity *infrav1.AzureClusterIdentity, cp *infrav1.AzureManagedControlPlane, subscriptionID string) error {
+// checkScopes returns an error unless the identity's allowedScopes cover the subscription and each of the scopes in it.
+func checkScopes(identity *infrav1.AzureClusterIdentity, subscriptionID string, scopes []azure.Scope) error {
 	if identity.Spec.AllowedScopes == nil {
 		return nil
 	}
@@ -65,41 +64,12 @@ func checkScopes(identity *infrav1.AzureClusterIdentity, cp *infrav1.AzureManage
 		return azure.Stalled(infrav1.ScopeNotAllowedByIdentityReason,
 			"AzureClusterIdentity %s does not allow subscription %.100q; add it to the identity's spec.allowedScopes, or use another identity", key, subscriptionID)
 	}
-	for _, group := range writtenGroups(cp) {
-		if !slices.ContainsFunc(allowed, func(name string) bool { return strings.EqualFold(name, group.name) }) {
+	for _, scope := range scopes {
+		if !slices.ContainsFunc(allowed, func(name string) bool { return strings.EqualFold(name, scope.ResourceGroup) }) {
 			return azure.Stalled(infrav1.ScopeNotAllowedByIdentityReason,
 				"AzureClusterIdentity %s does not allow resource group %.100q (from %s); add it to the identity's spec.allowedScopes, or use another identity",
-				key, group.name, group.field)
+				key, scope.ResourceGroup, scope.Field)
 		}
 	}
 	return nil
-}
-
-// namedGroup is a resource group and the field that names it.
-type namedGroup struct{ name, field string }
-
-// writtenGroups lists the resource groups that the control plane would change.
-func writtenGroups(cp *infrav1.AzureManagedControlPlane) []namedGroup {
-	spec := &cp.Spec
-	groups := []namedGroup{{spec.ResourceGroupName, "spec.resourceGroupName"}}
-	if name := spec.VirtualNetwork.ResourceGroup; name != "" {
-		groups = append(groups, namedGroup{name, "spec.virtualNetwork.resourceGroup"})
-	}
-	if spec.FleetsMember != nil {
-		groups = append(groups, namedGroup{spec.FleetsMember.ManagerResourceGroup, "spec.fleetsMember.managerResourceGroup"})
-	}
-	nodes := namedGroup{spec.NodeResourceGroupName, "spec.nodeResourceGroupName"}
-	if patched := asopatch.NodeResourceGroup(nodes.name, spec.ASOManagedClusterPatches); patched != nodes.name {
-		nodes = namedGroup{patched, "spec.asoManagedClusterPatches"}
-	}
-	if !isDefaultNodeGroup(cp, nodes.name) {
-		groups = append(groups, nodes)
-	}
-	return groups
-}
-
-func isDefaultNodeGroup(cp *infrav1.AzureManagedControlPlane, name string) bool {
-	// West Europe and westeurope are one location, and no group's name has a space.
-	standard := fmt.Sprintf("MC_%s_%s_%s", cp.Spec.ResourceGroupName, cp.Name, cp.Spec.Location)
-	return name == "" || strings.EqualFold(strings.ReplaceAll(name, " ", ""), strings.ReplaceAll(standard, " ", ""))
 }

@@ -102,9 +102,9 @@ func IdentityKey(cp *infrav1.AzureManagedControlPlane) types.NamespacedName {
 	return types.NamespacedName{Namespace: cmp.Or(ref.Namespace, cp.Namespace), Name: ref.Name}
 }
 
-// Get returns the credential with which cp may act in the subscription: the same one for as long as nothing changes.
+// Get returns the credential with which cp may write to these scopes of the subscription: the same one for as long as nothing changes.
 // It makes no call to Entra ID. What a person must mend is an *azure.StalledError.
-func (c *Cache) Get(ctx context.Context, cp *infrav1.AzureManagedControlPlane, subscriptionID string) (*Credential, error) {
+func (c *Cache) Get(ctx context.Context, cp *infrav1.AzureManagedControlPlane, subscriptionID string, scopes []azure.Scope) (*Credential, error) {
 	identity, err := c.identity(ctx, cp)
 	if err != nil {
 		return nil, err
@@ -113,7 +113,7 @@ func (c *Cache) Get(ctx context.Context, cp *infrav1.AzureManagedControlPlane, s
 	if err := checkNamespace(ctx, c.reader, identity, cp.Namespace); err != nil {
 		return nil, err
 	}
-	if err := checkScopes(identity, cp, subscriptionID); err != nil {
+	if err := checkScopes(identity, subscriptionID, scopes); err != nil {
 		return nil, err
 	}
 	config, err := c.cloudFor(cp, identity)

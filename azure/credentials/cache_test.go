@@ -25,7 +25,7 @@ func TestClustersShareOneCredentialAndTokenWhileNothingChanges(t *testing.T) {
 	got := make([]*credentials.Credential, 20)
 	var group sync.WaitGroup
 	for i := range got {
-		group.Go(func() { got[i], _ = f.cache.Get(t.Context(), f.cp, subscription) })
+		group.Go(func() { got[i], _ = f.cache.Get(t.Context(), f.cp, subscription, nil) })
 	}
 	group.Wait()
 	f.Expect(f.token()).To(HaveField("Token", "token-1"))
@@ -83,7 +83,7 @@ func TestAnIdentityServesUntilItIsReallyGone(t *testing.T) {
 	f.identity.Finalizers = []string{"example.com/in-use"}
 	before := f.credential()
 	f.Expect(f.client.Delete(t.Context(), f.identity)).To(Succeed())
-	f.Expect(f.cache.Get(t.Context(), f.cp, subscription)).To(BeIdenticalTo(before))
+	f.Expect(f.cache.Get(t.Context(), f.cp, subscription, nil)).To(BeIdenticalTo(before))
 
 	f.Expect(f.client.Get(t.Context(), client.ObjectKeyFromObject(f.identity), f.identity)).To(Succeed())
 	f.identity.Finalizers = nil

@@ -34,6 +34,7 @@ import (
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure"
 	"github.com/capaks/cluster-api-provider-aks/azure/credentials"
+	"github.com/capaks/cluster-api-provider-aks/internal/lifecycle"
 )
 
 const (
@@ -93,7 +94,7 @@ func (f *fixture) get() (*credentials.Credential, error) {
 	if f.cache == nil {
 		f.cache = credentials.NewCache(f.client, f.options)
 	}
-	return f.cache.Get(f.t.Context(), f.cp, subscription)
+	return f.cache.Get(f.t.Context(), f.cp, subscription, lifecycle.Scopes(f.cp))
 }
 
 func (f *fixture) credential() *credentials.Credential {

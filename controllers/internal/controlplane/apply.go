@@ -1,0 +1,131 @@
+package controlplane
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/azure"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/managedclusters"
+	"github.com/capaks/cluster-api-provider-aks/controllers/internal/reconciler"
+	"github.com/capaks/cluster-api-provider-aks/internal/lifecycle"
+)
+
+// apply takes the stages of the table in order. A step that fails holds back only what depends on it, so that
+// the status stays true while a change is refused. The first of the gravest errors gives Synced its reason.
+func (s signedIn) apply(ctx context.Context, located managedclusters.Observed) (progress, error) {
+	labelErr := s.LabelSecretsForMove(ctx)
+	in, err := s.input(ctx)
+	if err != nil {
+		return progress{cluster: located}, errors.Join(labelErr, err)
+	}
+	beforeErr := s.applyBeforeCluster(ctx, in, located)
+	// Trouble with the network keeps a cluster from being created, but never keeps an existing one from being managed.
+	if !lifecycle.Usable(beforeErr) && located.Absent {
+		return progress{cluster: located}, errors.Join(labelErr, beforeErr)
+	}
+
+	observed, clusterErr := s.applyCluster(ctx, in, located)
+	published, statusErr := s.publish(ctx, observed)
+	afterErr := s.applyAfterCluster(ctx, in, observed)
+	claimErr := s.finishTakingClaim(ctx, observed, errors.Join(beforeErr, afterErr))
+	observed, powerErr := s.applyPower(ctx, observed, errors.Join(clusterErr, statusErr, afterErr))
+	s.reportHealth(ctx)
+	return progress{observed, published}, errors.Join(labelErr, beforeErr, powerErr, clusterErr, statusErr, afterErr, claimErr)
+}
+
+func (s signedIn) input(ctx context.Context) (lifecycle.Input, error) {
+	pools, err := s.pools(ctx)
+	return lifecycle.Input{
+		Target:        s.session.Target,
+		PodSubnets:    lifecycle.PodSubnetNames(pools, s.Clock.Now()),
+		StartingPools: s.startingPools,
+	}, err
+}
+
+// clientFor returns the client that follows a resource's policy.
+func (s signedIn) clientFor(resource lifecycle.Resource) async.Client {
+	return s.session.Under(resource.Policy(s.controlPlane))
+}
+
+// conditionErrors collects the errors of the rows by their condition, since several rows may share one.
+type conditionErrors map[string]error
+
+// report sets a row's condition, if it has one, and returns the row's error.
+func (c conditionErrors) report(request *reconciler.Request, resource lifecycle.Resource, err error) error {
+	if resource.Condition != "" {
+		c[resource.Condition] = errors.Join(c[resource.Condition], err)
+		request.SetCondition(resource.Condition, c[resource.Condition])
+	}
+	return err
+}
+
+// applyBeforeCluster stops at the first resource that the next cannot build on.
+func (s signedIn) applyBeforeCluster(ctx context.Context, in lifecycle.Input, cluster managedclusters.Observed) error {
+	var errs []error
+	conditions := conditionErrors{}
+	for _, resource := range lifecycle.Resources(lifecycle.BeforeCluster) {
+		_, err := resource.Reconcile(ctx, s.clientFor(resource), in)
+		causes := azure.SplitErrors(conditions.report(s.Request, resource, err))
+		// One pool's mistake must not turn a running cluster's Ready false. A new cluster has to wait, since its pools go in its request.
+		if resource.ForPools && !cluster.Absent {
+			causes = slices.DeleteFunc(causes, azure.IsStalled)
+		}
+		errs = append(errs, causes...)
+		if !lifecycle.Usable(err) && !isPlannedUpdate(err) {
+			break
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// isPlannedUpdate reports whether a resource exists and only lacks an update that may not be sent. The next row can still be compared.
+func isPlannedUpdate(err error) bool {
+	planned, ok := errors.AsType[*async.PlannedError](err)
+	return ok && planned.Action == async.Update
+}
+
+func (s signedIn) applyCluster(ctx context.Context, in lifecycle.Input, located managedclusters.Observed) (managedclusters.Observed, error) {
+	resource := lifecycle.Cluster()
+	c := s.clientFor(resource)
+	c.AdmitUpgrade = func() error {
+		if err := s.awaitHeldPools(ctx, located); err != nil {
+			return err
+		}
+		return s.session.AdmitUpgrade()
+	}
+	result, err := resource.Reconcile(ctx, c, in)
+	observed := result.Cluster
+	// The user's consent to a new cluster is good for one cluster, so it is removed as soon as any reconcile sees one.
+	if observed.Resource != nil && !observed.State.Deleting() {
+		err = errors.Join(err, s.Annotate(ctx, infrav1.AllowRecreateAnnotation, ""))
+	}
+	return observed, s.Report(resource.Condition, err)
+}
+
+// applyAfterCluster reconciles every resource, whatever becomes of the others. While the cluster is stopped, it only compares them.
+func (s signedIn) applyAfterCluster(ctx context.Context, in lifecycle.Input, cluster managedclusters.Observed) error {
+	if !provisioned(cluster) {
+		return nil
+	}
+	var errs []error
+	conditions := conditionErrors{}
+	for _, resource := range lifecycle.Resources(lifecycle.AfterCluster) {
+		c := s.clientFor(resource)
+		awaitsStart := cluster.Stopped() && !c.PlanOnly
+		c.PlanOnly = c.PlanOnly || awaitsStart
+		_, err := resource.Reconcile(ctx, c, in)
+		if awaitsStart {
+			err = waitsForStart(err)
+		}
+		errs = append(errs, conditions.report(s.Request, resource, err))
+	}
+	return errors.Join(errs...)
+}
+
+// provisioned reports whether the cluster exists and its last operation has succeeded.
+func provisioned(cluster managedclusters.Observed) bool {
+	return cluster.Resource != nil && cluster.State == azure.Succeeded
+}

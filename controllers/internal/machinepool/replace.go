@@ -1,0 +1,137 @@
+package machinepool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"k8s.io/utils/ptr"
+
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/azure"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/agentpools"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
+)
+
+// This file replaces a pool whose fixed fields have changed: the wanted pool comes up first, and the surplus one goes afterwards.
+
+// replace takes the next step of a replacement. The surplus pool gets no write until it is deleted.
+func (s signedIn) replace(ctx context.Context, placement agentpools.Placement) (findings, error) {
+	c, target := s.session.Azure, s.session.Target
+	successor, observed, err := agentpools.Adopt(ctx, c, target, s.parent, placement)
+	if err != nil {
+		return findings{}, err
+	}
+	surplus := azurePool{*placement.Surplus, observed}
+	// A replacement moves every workload, as an upgrade does, and one edit of a ClusterClass can ask for a fleet of them.
+	if s.parent.Profile(placement.Wanted.Name()) == nil {
+		if queued := s.session.AdmitUpgrade(); queued != nil {
+			return findings{serving: &surplus, watched: s.watch(surplus.Name(), surplus.State)}, queued
+		}
+	}
+
+	wanted, wantedErr := s.applyPool(ctx, successor)
+	found := findings{serving: &wanted, watched: s.watch(wanted.Name(), wanted.State)}
+	if surplus.Absent {
+		// Delete clears the record of the pool that has gone.
+		return found, errors.Join(wantedErr, agentpools.Delete(ctx, c, target, s.parent, surplus.Pool))
+	}
+	found.beside = []azurePool{surplus}
+	if placement.Undecided {
+		return found, wantedErr
+	}
+	if keep, why := s.keepsSurplus(surplus, wanted, wantedErr); keep {
+		if !s.reverted(surplus, wanted) {
+			found.serving, found.beside = &surplus, []azurePool{wanted}
+		}
+		return found, errors.Join(why, wantedErr)
+	}
+
+	if !wanted.State.Running() {
+		found.watched = s.watch(surplus.Name(), surplus.State)
+	}
+	// If the wanted pool's fixed fields are out of date already, the next replacement puts that right.
+	if azure.IsStalledFor(wantedErr, infrav1.ImmutableFieldReason) {
+		wantedErr = nil
+	}
+	return found, errors.Join(s.deleteSurplus(ctx, surplus, wanted), wantedErr)
+}
+
+// keepsSurplus reports whether the surplus pool must stay for now. The reason is nil if the wanted pool's own error says enough.
+func (s signedIn) keepsSurplus(surplus, wanted azurePool, wantedErr error) (keep bool, why error) {
+	if protected := agentpools.Protection(s.session.Azure, s.session.Target, surplus.Pool, surplus.State); protected != nil {
+		return true, protected
+	}
+	missing := s.missingCapacity(surplus, wanted)
+	switch {
+	case missing == "":
+		return false, nil
+	case azure.IsStalled(wantedErr):
+		return true, azure.Stalled(infrav1.ReplacementFailedReason,
+			"The pool %s is kept, since its replacement %s has not come up. Correct the spec, or take the change back. "+
+				"If Azure refuses a setting that was carried over from the old pool, declare another value for it in armProperties",
+			surplus.Name(), wanted.Name())
+	case s.session.Azure.PlanOnly, wanted.Absent:
+		// Nothing is under way, and the reason Replacing would take a place from other upgrades.
+		return true, nil
+	}
+	return true, azure.Waiting(infrav1.ReplacingReason,
+		"The pool %s is deleted once the Nodes of %s are Ready. %s", surplus.Name(), wanted.Name(), missing)
+}
+
+func (s signedIn) deleteSurplus(ctx context.Context, surplus, wanted azurePool) error {
+	err := agentpools.Delete(ctx, s.session.Azure, s.session.Target, s.parent, surplus.Pool)
+	if s.session.Azure.PlanOnly {
+		return err
+	}
+	return errors.Join(azure.Waiting(infrav1.ReplacingReason, "The pool %s is deleted in favour of %s", surplus.Name(), wanted.Name()), err)
+}
+
+// reverted reports whether the user has taken the change back, so that the wanted pool is the one that served before.
+func (s signedIn) reverted(surplus, wanted azurePool) bool {
+	return s.recordOf(wanted).Joined && !s.recordOf(surplus).Joined
+}
+
+func (s signedIn) recordOf(pool azurePool) async.Record {
+	record, _ := s.session.Records.Record(pool.Pool.ID(s.session.Target))
+	return record
+}
+
+// missingCapacity says what is missing before the surplus pool's workloads have somewhere to go.
+// It returns "" if nothing is, or if that pool never had any workloads.
+func (s signedIn) missingCapacity(surplus, wanted azurePool) string {
+	const unprovisioned = "Azure does not show it running yet"
+	record := s.recordOf(surplus)
+	neverCameUp := record.Created && !record.Existed && surplus.State == azure.Failed
+	switch {
+	case wanted.Resource == nil:
+		return unprovisioned
+	case surplus.State.Deleting(), neverCameUp:
+		return ""
+	case wanted.State != azure.Succeeded || wanted.Stopped():
+		return unprovisioned
+	}
+
+	nodes, count := agentpools.NodesOf(wanted.Pool), int(ptr.Deref(wanted.Count(), 1))
+	switch {
+	case nodes.Ready() >= count, s.userVouchesFor(nodes):
+		return ""
+	// A change is often taken back because the new Nodes are not Ready. Cluster API has one count for both pools,
+	// which cannot tell that from old Nodes that are not Ready, so it is enough that the old ones have joined.
+	case s.reverted(surplus, wanted) && (nodes.Joined >= count || nodes.All > 0 && nodes.AllReady <= nodes.Joined):
+		return ""
+	case nodes.All == 0:
+		return fmt.Sprintf(`Cluster API shows no Node of either. If it cannot reach the cluster, `+
+			`check the new Nodes yourself and then set the annotation %s: "true"`, infrav1.UnreachableNodesAnnotation)
+	case nodes.Joined < count:
+		return fmt.Sprintf("%d of %d have joined", nodes.Joined, count)
+	default:
+		return fmt.Sprintf("Cluster API counts %d of both pools' %d Nodes as Ready, and does not say which. "+
+			"If a Node of %s is not Ready, repair it or delete its Node object", nodes.AllReady, nodes.All, surplus.Name())
+	}
+}
+
+// userVouchesFor reports whether Cluster API sees no Node at all, and the user has said that the new ones are Ready.
+func (s *scope) userVouchesFor(nodes agentpools.Nodes) bool {
+	return nodes.All == 0 && s.pool.Object.Annotations[infrav1.UnreachableNodesAnnotation] == "true"
+}

@@ -1,0 +1,90 @@
+// Package managedcluster reconciles AzureManagedClusters. The kind exists because Cluster API needs an infrastructure cluster.
+// It makes no call to Azure: the control plane does all the work, and this object repeats its endpoint.
+package managedcluster
+
+import (
+	"context"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/controllers/internal/reconciler"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
+	"github.com/capaks/cluster-api-provider-aks/internal/lifecycle"
+)
+
+// Reconciler reconciles AzureManagedClusters.
+type Reconciler struct{ *reconciler.Env }
+
+// Setup adds the controller and its watches to a manager.
+func (r *Reconciler) Setup(mgr ctrl.Manager, concurrency int) error {
+	return ctrl.NewControllerManagedBy(mgr).
+		For(&infrav1.AzureManagedCluster{}).
+		WithOptions(r.ControllerOptions(concurrency)).
+		Watches(&clusterv1.Cluster{}, reconciler.Enqueue(r.OfCluster), builder.WithPredicates(reconciler.IntentChanged)).
+		Watches(&infrav1.AzureManagedControlPlane{}, reconciler.Enqueue(r.OfCluster), builder.WithPredicates(reconciler.MoreThanRecordsChanged)).
+		Complete(r)
+}
+
+// OfCluster maps a Cluster, or an object that belongs to one, to that Cluster's AzureManagedCluster.
+func (r *Reconciler) OfCluster(ctx context.Context, object client.Object) ([]client.ObjectKey, error) {
+	cluster, isCluster := object.(*clusterv1.Cluster)
+	if !isCluster {
+		var err error
+		if cluster, err = kube.ClusterOf(ctx, r.Client, object); cluster == nil {
+			return nil, err
+		}
+	}
+	return reconciler.InNamespaceOf(object, kube.ManagedClusterNamedBy(cluster)), nil
+}
+
+// Reconcile implements reconcile.Reconciler.
+func (r *Reconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctrl.Result, error) {
+	managed, err := kube.Find[infrav1.AzureManagedCluster](ctx, r.Client, key.Namespace, key.Name)
+	if err != nil || managed == nil {
+		return ctrl.Result{}, err
+	}
+	if !r.Manages(managed) || kube.Deleting(managed) || metav1.HasAnnotation(managed.ObjectMeta, clusterv1.ManagedByAnnotation) {
+		return ctrl.Result{}, nil
+	}
+	cluster, err := kube.ClusterOf(ctx, r.Client, managed)
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	controlPlane, err := kube.ControlPlaneOf(ctx, r.Client, cluster)
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	request := r.NewRequest(managed, reconciler.Status{Conditions: &managed.Status.Conditions, ObservedGeneration: &managed.Status.ObservedGeneration})
+
+	if lifecycle.OwnersOf(managed, nil, cluster).Paused() {
+		return r.RetryQuietly(request.Pause(ctx))
+	}
+	request.ReportNotPaused()
+	if controlPlane == nil {
+		return request.Finish(ctx, request.AwaitOwner("No Cluster with an AzureManagedControlPlane names this object yet"))
+	}
+	return request.Finish(ctx, mirror(ctx, request, managed, controlPlane))
+}
+
+// mirror copies the control plane's readiness and endpoint.
+func mirror(ctx context.Context, request *reconciler.Request, managed *infrav1.AzureManagedCluster, controlPlane *infrav1.AzureManagedControlPlane) error {
+	managed.Status.Ready = true
+	// Cluster API dials the cluster as soon as this is provisioned, and waits 30 seconds if it finds no kubeconfig.
+	if controlPlane.Status.Initialized {
+		managed.Status.Initialization.Provisioned = new(true)
+	}
+	request.SetCondition(infrav1.AvailableCondition, nil)
+
+	endpoint := controlPlane.Spec.ControlPlaneEndpoint
+	if endpoint.Host == "" {
+		return nil
+	}
+	return request.Edit(ctx, func(object client.Object) {
+		object.(*infrav1.AzureManagedCluster).Spec.ControlPlaneEndpoint = endpoint
+	})
+}

@@ -1,0 +1,125 @@
+package reconciler
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	ctrl "sigs.k8s.io/controller-runtime"
+
+	"github.com/capaks/cluster-api-provider-aks/azure"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/managedclusters"
+	"github.com/capaks/cluster-api-provider-aks/azure/watch"
+	"github.com/capaks/cluster-api-provider-aks/controllers/internal/scheduler"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
+)
+
+// Finish ends a reconcile: it turns the error into conditions, an event and the time of the next reconcile, and writes the status.
+// A reconcile that has read its resource in Azure ends with Session.Finish instead.
+func (r *Request) Finish(ctx context.Context, err error) (ctrl.Result, error) {
+	return r.finish(ctx, err, false)
+}
+
+// FinishSignedOut is Finish for a reconcile that could not sign in. Unless it only has to wait its turn,
+// the object is no longer watched, and gives up its place among the upgrades.
+func (r *Request) FinishSignedOut(ctx context.Context, key scheduler.Key, err error) (ctrl.Result, error) {
+	if _, deferred := errors.AsType[*scheduler.DeferredError](err); !deferred || azure.IsStalled(err) {
+		r.Scheduler.Forget(key)
+	}
+	return r.Finish(ctx, err)
+}
+
+// FinishDeletion is Finish for an object that is being deleted. After success the object is gone, and has no status to write.
+func (r *Request) FinishDeletion(ctx context.Context, err error) (ctrl.Result, error) {
+	if err == nil {
+		return ctrl.Result{}, nil
+	}
+	return r.Finish(ctx, err)
+}
+
+// Observation is what a reconcile last saw in Azure. The zero value says that it saw nothing.
+type Observation struct {
+	Cluster managedclusters.Observed
+	// Pool narrows the observation to the pool of that name.
+	Pool string
+	// State is that of the object's own resource, if the object waits for its operations.
+	State azure.State
+}
+
+func (o Observation) operationRuns() bool { return o.State != "" && o.State.Running() }
+
+// Finish ends a reconcile as Request.Finish does. It also has the object woken when Azure shows something other than seen.
+func (s *Session) Finish(ctx context.Context, seen Observation, err error) (ctrl.Result, error) {
+	r := s.request
+	if seen.Cluster.Resource == nil && !seen.Cluster.Absent {
+		if r.outcomeOf(err).transient() {
+			// The object comes back by itself. Its earlier watch may hold a credential that has since been replaced.
+			r.Scheduler.Watcher.Unwatch(s.key)
+		} else {
+			// The object is stalled, and must not keep a place from other upgrades.
+			r.Scheduler.Forget(s.key)
+		}
+		return r.Finish(ctx, err)
+	}
+
+	result, err := r.finish(ctx, err, seen.operationRuns())
+	interest := watch.Interest{
+		Client: s.Azure.ARM, Cluster: s.Target.ID(), APIVersion: s.Target.APIVersion(), Pool: seen.Pool, Seen: seen.Cluster.Document,
+	}
+	if seen.operationRuns() {
+		interest.Running = seen.State
+	}
+	s.turn.Watch(scheduler.Progress{
+		Interest:   interest,
+		Upgrading:  seen.State == "Upgrading" || replacing(*r.status.Conditions),
+		Unanswered: s.Records.unanswered,
+	})
+	return result, err
+}
+
+func (r *Request) finish(ctx context.Context, err error, watchesOperation bool) (ctrl.Result, error) {
+	outcome := r.outcomeOf(err)
+	if outcome.inconclusive && len(*r.status.Conditions) == 0 && len(r.reported) <= 1 {
+		// The status of this new object could say only that it is not paused, which is not worth a write.
+		return r.requeue(outcome, watchesOperation), outcome.failure
+	}
+	if !outcome.inconclusive {
+		r.reportSynced(outcome, err != nil)
+	}
+	saveErr := r.saveStatus(ctx)
+	if errors.Is(saveErr, kube.ErrStale) && outcome.failure == nil {
+		return r.RetryQuietly(saveErr)
+	}
+	if err := errors.Join(outcome.failure, saveErr); err != nil {
+		return ctrl.Result{}, err
+	}
+	return r.requeue(outcome, watchesOperation), nil
+}
+
+// requeue returns when to reconcile again. A mere check yields in the queue to what a user has changed.
+func (r *Request) requeue(outcome outcome, watchesOperation bool) ctrl.Result {
+	now := r.Clock.Now()
+	after, priority := outcome.after, scheduler.ChangePriority
+	if outcome.needsAttention() || watchesOperation {
+		priority = scheduler.RecheckPriority
+	}
+	if outcome.polling && watchesOperation {
+		after = r.Timings.WatchedPoll
+	}
+	if untilResync := r.resyncStart().Add(r.Timings.Resync).Sub(now); untilResync <= after {
+		after, priority = untilResync, scheduler.ResyncPriority
+	}
+	if !r.deadline.IsZero() {
+		after = min(after, r.deadline.Sub(now))
+	}
+	result := ctrl.Result{RequeueAfter: max(after, time.Millisecond)}
+	// Work that has stopped short keeps the priority that it had.
+	if !outcome.inconclusive {
+		result.Priority = &priority
+	}
+	return result
+}
+
+func (r *Request) resyncStart() time.Time {
+	return scheduler.ResyncStart(kube.ClusterKey(r.object), r.Clock.Now(), r.Timings.Resync)
+}

@@ -1,0 +1,66 @@
+package scheduler
+
+import (
+	"hash/fnv"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Timings names the intervals of the controllers. All follow from two flags, so a test or a sandbox can speed them up together.
+// The comments give the values under the default flags.
+type Timings struct {
+	// Poll is how often a running Azure operation is checked (15 seconds).
+	Poll time.Duration
+	// Resync is how often everything about a settled cluster is read again (1 hour).
+	Resync time.Duration
+
+	// AfterConflict is the wait after a write to Kubernetes has lost a race (1 second).
+	AfterConflict time.Duration
+	// FirstRetry and LongestRetry bound the back-off after an error (1 second to 1 minute).
+	// LongestRetry stays below the time that is left to renew a kubeconfig's token.
+	FirstRetry, LongestRetry time.Duration
+	// Stalled is how often an object that waits for a person is tried again (2 minutes).
+	Stalled time.Duration
+	// WatchedPoll replaces Poll for an operation whose end the watcher reports. It matters only if Azure's lists lag (1 minute).
+	WatchedPoll time.Duration
+	// QueuedUpgrade is how often a queued upgrade asks again, in case it has missed its wake-up (5 minutes).
+	QueuedUpgrade time.Duration
+	// AwaitOwner is how long a new object waits for Cluster API to own it before its status says so (1 minute).
+	AwaitOwner time.Duration
+	// KeepDeletedSecret is how long an identity's Secret is held, to see whether its clusters are being deleted too (15 seconds).
+	KeepDeletedSecret time.Duration
+	// FirstTokenRetry is the wait after a cluster has issued no token. It doubles up to LongestRetry (5 seconds).
+	FirstTokenRetry time.Duration
+	// TurnedAway is how much longer each further reconcile waits that a busy subscription turns away (100 milliseconds).
+	TurnedAway time.Duration
+}
+
+// NewTimings derives the intervals from the flags --reconciler-requeue and --sync-period.
+func NewTimings(poll, resync time.Duration) Timings {
+	return Timings{
+		Poll:              poll,
+		Resync:            resync,
+		AfterConflict:     poll / 15,
+		FirstRetry:        poll / 15,
+		LongestRetry:      4 * poll,
+		Stalled:           8 * poll,
+		WatchedPoll:       4 * poll,
+		QueuedUpgrade:     20 * poll,
+		AwaitOwner:        4 * poll,
+		KeepDeletedSecret: poll,
+		FirstTokenRetry:   poll / 3,
+		TurnedAway:        poll / 150,
+	}
+}
+
+// ResyncStart returns when a cluster's present resync period began. Each cluster has its own fixed phase. That spreads
+// a fleet evenly, also after a restart, and brings a control plane and its pools together so that they share their reads.
+func ResyncStart(cluster client.ObjectKey, now time.Time, period time.Duration) time.Time {
+	hash := fnv.New64a()
+	_, _ = hash.Write([]byte(cluster.String()))
+	// The multiplier spreads names that differ only in their last character. The shift keeps the result positive.
+	spread := hash.Sum64() * 0x9e3779b97f4a7c15 >> 1
+	phase := time.Duration(spread % uint64(period))
+	return now.Add(-(time.Duration(now.UnixNano()) - phase) % period)
+}
