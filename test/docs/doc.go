@@ -1,2 +1,2 @@
-// Package docs tests the manual: its links lead somewhere, and its examples are accepted. docs/sandbox.md has the conventions.
+// Package docs tests the manual: its links lead somewhere, and its examples are accepted. CONTRIBUTING.md has the conventions.
 package docs

@@ -5,8 +5,6 @@ package e2e
 import (
 	"encoding/json"
 	"net/http"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -21,21 +19,21 @@ import (
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
-	"github.com/capaks/cluster-api-provider-aks/test/sandbox"
 )
 
-// featureExamples returns the YAML documents of docs/features.md, by the heading above them.
+// featurePages are the pages under docs whose YAML examples these tests create clusters from.
+var featurePages = []string{"aks-settings.md", "automatic.md", "features.md", "networking.md", "node-pools.md", "stopping.md", "upgrades.md"}
+
+// featureExamples returns the YAML documents of the feature pages, by the heading above them.
 func (c *testCluster) featureExamples() map[string][]string {
 	c.t.Helper()
-	root, err := sandbox.Root()
-	c.Expect(err).NotTo(HaveOccurred())
-	page, err := os.ReadFile(filepath.Join(root, "docs", "features.md"))
-	c.Expect(err).NotTo(HaveOccurred())
 	examples, fenced := map[string][]string{}, regexp.MustCompile("(?s)```yaml\n(.*?)```")
-	for section := range strings.SplitSeq(string(page), "\n## ") {
-		heading, _, _ := strings.Cut(section, "\n")
-		for _, block := range fenced.FindAllStringSubmatch(section, -1) {
-			examples[heading] = append(examples[heading], strings.Split(block[1], "---\n")...)
+	for _, name := range featurePages {
+		for section := range strings.SplitSeq(c.page(name), "\n## ") {
+			heading, _, _ := strings.Cut(section, "\n")
+			for _, block := range fenced.FindAllStringSubmatch(section, -1) {
+				examples[heading] = append(examples[heading], strings.Split(block[1], "---\n")...)
+			}
 		}
 	}
 	return examples
