@@ -4,7 +4,6 @@ package main
 import (
 	"context"
 	"errors"
-	goflag "flag"
 	"fmt"
 	"os"
 	"strconv"
@@ -17,38 +16,40 @@ import (
 
 	"github.com/capaks/cluster-api-provider-aks/exp/multicluster/internal/hub"
 	"github.com/capaks/cluster-api-provider-aks/internal/diagnostics"
+	"github.com/capaks/cluster-api-provider-aks/internal/startup"
 	"github.com/capaks/cluster-api-provider-aks/internal/version"
 )
 
-// The diagnostics endpoint checks its callers.
+// The diagnostics endpoint needs these rights to authenticate and authorize its callers.
 // +kubebuilder:rbac:groups=authentication.k8s.io,resources=tokenreviews,verbs=create
 // +kubebuilder:rbac:groups=authorization.k8s.io,resources=subjectaccessreviews,verbs=create
 
+// name is the add-on's User-Agent, and the name of its lease.
+const name = "capaks-multicluster"
+
+// settings holds the values of the add-on's flags.
 type settings struct {
-	hub         hub.Options
-	manager     ctrl.Options
-	diagnostics diagnostics.Flags
-	verbosity   uint
-	showVersion bool
+	hub             hub.Options
+	startup         startup.Flags
+	leaderElect     bool
+	leaderNamespace string
+	verbosity       uint
 }
 
 func (s *settings) register(fs *pflag.FlagSet) {
 	fs.StringVar(&s.hub.Namespace, "namespace", "", "The only namespace whose ClusterSets are served. All are by default.")
 	fs.DurationVar(&s.hub.Resync, "sync-period", 10*time.Minute, "How often every Service is compared again, from the caches.")
-	fs.BoolVar(&s.manager.LeaderElection, "leader-elect", false, "Let only one of several replicas be active.")
-	fs.StringVar(&s.manager.LeaderElectionNamespace, "leader-election-namespace", "", "The namespace of the lease. It is the add-on's own by default.")
-	fs.StringVar(&s.manager.HealthProbeBindAddress, "health-addr", ":9440", "Where /healthz and /readyz are served.")
+	fs.BoolVar(&s.leaderElect, "leader-elect", false, "Let only one of several replicas be active.")
+	fs.StringVar(&s.leaderNamespace, "leader-election-namespace", "", "The namespace of the lease. It is the add-on's own by default.")
 	fs.UintVarP(&s.verbosity, "v", "v", 0, "The log level, up to 7. Level 2 shows each write to a member.")
-	fs.BoolVar(&s.showVersion, "version", false, "Print the version and exit.")
-	s.diagnostics.Register(fs)
-	fs.AddGoFlagSet(goflag.CommandLine) // --kubeconfig
+	s.startup.Register(fs)
 }
 
 func main() {
 	var s settings
 	s.register(pflag.CommandLine)
 	pflag.Parse()
-	if s.showVersion {
+	if s.startup.ShowVersion {
 		fmt.Println("cluster-api-provider-aks-multicluster", version.Get())
 		return
 	}
@@ -73,20 +74,21 @@ func run(ctx context.Context, s *settings) error {
 	}
 	ctrl.SetLogger(klog.Background())
 
-	metrics, err := s.diagnostics.ServerOptions()
+	options, err := s.startup.ManagerOptions()
 	if err != nil {
 		return err
 	}
-	config, err := ctrl.GetConfig()
-	if err != nil {
-		return fmt.Errorf("finding the management cluster: %w", err)
-	}
-	config.UserAgent = "capaks-multicluster/" + version.Get()
-	s.manager.Metrics, s.manager.LeaderElectionID, s.manager.LeaderElectionReleaseOnCancel = metrics, "capaks-multicluster", true
+	options.LeaderElection = s.leaderElect
+	options.LeaderElectionNamespace = s.leaderNamespace
+	options.LeaderElectionID = name
 	if s.hub.Namespace != "" {
-		s.manager.LeaderElectionID += "-" + s.hub.Namespace
+		options.LeaderElectionID += "-" + s.hub.Namespace
 	}
-	mgr, err := hub.NewManager(config, s.manager, s.hub)
+	config, err := startup.RESTConfig(name)
+	if err != nil {
+		return err
+	}
+	mgr, err := hub.NewManager(config, options, s.hub)
 	if err != nil {
 		return err
 	}

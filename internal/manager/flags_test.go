@@ -42,10 +42,11 @@ func TestCAPZsFlagsAreAcceptedAndTakeEffect(t *testing.T) {
 	))
 	g.Expect([]any{s.leaderElect, s.leaderNamespace, s.leaseDuration, s.renewDeadline, s.leaderRetryPeriod}).
 		To(HaveExactElements(true, "capz-system", 30*time.Second, 20*time.Second, 4*time.Second))
-	g.Expect([]any{s.healthAddress, s.profilerAddress, s.webhookPort, s.webhookCertDir}).To(HaveExactElements("127.0.0.1:1", "127.0.0.1:2", 3, "/certs"))
-	metrics, err := s.diagnostics.ServerOptions()
+	options, err := s.startup.ManagerOptions()
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(metrics).To(And(HaveField("BindAddress", "127.0.0.1:4"), HaveField("SecureServing", false)))
+	g.Expect([]any{options.HealthProbeBindAddress, s.profilerAddress, s.webhookPort, s.webhookCertDir}).
+		To(HaveExactElements("127.0.0.1:1", "127.0.0.1:2", 3, "/certs"))
+	g.Expect(options.Metrics).To(And(HaveField("BindAddress", "127.0.0.1:4"), HaveField("SecureServing", false)))
 }
 
 func TestAFlagThatMeansNothingHereIsAcceptedWithANotice(t *testing.T) {

@@ -19,13 +19,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
-	"github.com/capaks/cluster-api-provider-aks/azure"
 	"github.com/capaks/cluster-api-provider-aks/controllers"
+	"github.com/capaks/cluster-api-provider-aks/internal/startup"
 	"github.com/capaks/cluster-api-provider-aks/internal/version"
 	"github.com/capaks/cluster-api-provider-aks/internal/webhooks"
 )
 
-// The diagnostics endpoint checks its callers.
+// The diagnostics endpoint needs these rights to authenticate and authorize its callers.
 // +kubebuilder:rbac:groups=authentication.k8s.io,resources=tokenreviews,verbs=create
 // +kubebuilder:rbac:groups=authorization.k8s.io,resources=subjectaccessreviews,verbs=create
 
@@ -34,7 +34,7 @@ func Run(ctx context.Context) error {
 	var s settings
 	s.register(pflag.CommandLine)
 	pflag.Parse()
-	if s.showVersion {
+	if s.startup.ShowVersion {
 		fmt.Println("cluster-api-provider-aks", version.Get())
 		return nil
 	}
@@ -67,52 +67,56 @@ func serve(ctx context.Context, s *settings) error {
 }
 
 func newManager(s *settings) (ctrl.Manager, error) {
+	options, err := s.startup.ManagerOptions()
+	if err != nil {
+		return nil, err
+	}
 	scheme := runtime.NewScheme()
 	if err := errors.Join(corev1.AddToScheme(scheme), clusterv1.AddToScheme(scheme), infrav1.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
-	metrics, err := s.diagnostics.ServerOptions()
+	options.Scheme = scheme
+	options.Cache = controllers.CacheOptions(s.controllers.Namespace)
+	options.PprofBindAddress = s.profilerAddress
+	options.WebhookServer = webhook.NewServer(webhook.Options{
+		Host:    s.webhookHost,
+		Port:    s.webhookPort,
+		CertDir: s.webhookCertDir,
+		TLSOpts: options.Metrics.TLSOpts,
+	})
+
+	options.LeaderElection = s.leaderElect
+	options.LeaderElectionID = s.leaseName()
+	options.LeaderElectionNamespace = s.leaderNamespace
+	options.LeaseDuration = &s.leaseDuration
+	options.RenewDeadline = &s.renewDeadline
+	options.RetryPeriod = &s.leaderRetryPeriod
+
+	config, err := startup.RESTConfig("cluster-api-provider-aks")
 	if err != nil {
 		return nil, err
 	}
-	config, err := ctrl.GetConfig()
-	if err != nil {
-		return nil, fmt.Errorf("finding the management cluster: %w", err)
-	}
-	config.UserAgent = "cluster-api-provider-aks/" + version.Get()
-	// The API server warns of CAPZ's finalizer names each time that one is added.
+	// The API server warns about CAPZ's finalizer names each time that one is added, so we log each warning only once.
 	config.WarningHandlerWithContext = log.NewKubeAPIWarningLogger(log.KubeAPIWarningLoggerOptions{Deduplicate: true})
-	return ctrl.NewManager(config, ctrl.Options{
-		Scheme:                 scheme,
-		Cache:                  controllers.CacheOptions(s.controllers.Namespace),
-		Metrics:                metrics,
-		HealthProbeBindAddress: s.healthAddress,
-		PprofBindAddress:       s.profilerAddress,
-		WebhookServer:          webhook.NewServer(webhook.Options{Host: s.webhookHost, Port: s.webhookPort, CertDir: s.webhookCertDir, TLSOpts: metrics.TLSOpts}),
-
-		LeaderElection:                s.leaderElect,
-		LeaderElectionID:              s.leaseName(),
-		LeaderElectionNamespace:       s.leaderNamespace,
-		LeaderElectionReleaseOnCancel: true,
-		LeaseDuration:                 &s.leaseDuration,
-		RenewDeadline:                 &s.renewDeadline,
-		RetryPeriod:                   &s.leaderRetryPeriod,
-	})
+	return ctrl.NewManager(config, options)
 }
 
 func setupControllers(ctx context.Context, mgr ctrl.Manager, s *settings) error {
 	if !s.controllersEnabled() {
 		return nil
 	}
-	transport, err := azure.NewTransport(s.caFile)
+	transport, err := s.cloud.Transport()
 	if err != nil {
-		return fmt.Errorf("--azure-ca-file: %w", err)
-	}
-	options := s.controllers
-	if options.DefaultSubscription, err = s.defaultSubscription(ctx, mgr.GetAPIReader(), mgr.GetClient()); err != nil {
 		return err
 	}
-	options.Azure.Transport, options.Azure.Clock, options.Azure.Version = transport, clock.RealClock{}, version.Get()
+	options := s.controllers
+	options.DefaultSubscription, err = s.defaultSubscription(ctx, mgr.GetAPIReader(), mgr.GetClient())
+	if err != nil {
+		return err
+	}
+	options.Azure.Transport = transport
+	options.Azure.Clock = clock.RealClock{}
+	options.Azure.Version = version.Get()
 	options.Credentials.Transport = transport
 	return controllers.Setup(ctx, mgr, options)
 }

@@ -14,26 +14,30 @@ import (
 )
 
 const (
-	// subscriptionConfigMap has a key for each shard. It lacks clusterctl's labels, so an upgrade leaves it alone.
+	// subscriptionConfigMap stores each shard's default subscription under the name of the shard's lease. It lacks
+	// clusterctl's labels, so an upgrade leaves it alone.
 	subscriptionConfigMap = "capaks-default-subscription"
 	podNamespaceFile      = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
 )
 
-// defaultSubscription returns the subscription that the manager was given, or else the last that it ever was.
-// `clusterctl upgrade apply` makes the manager's Secret anew, and blank unless its caller sets the variable again.
+// defaultSubscription returns the subscription that the manager was given, and stores it. If it was given none, it returns the
+// stored one. That is needed because `clusterctl upgrade apply` recreates the manager's Secret, which is then blank unless the
+// user sets the variable again.
 func (s *settings) defaultSubscription(ctx context.Context, reader client.Reader, writer client.Writer) (string, error) {
 	given, shard := s.controllers.DefaultSubscription, s.leaseName()
 	namespace, err := s.ownNamespace()
 	if namespace == "" {
 		return given, err
 	}
-	key, stored := client.ObjectKey{Namespace: namespace, Name: subscriptionConfigMap}, &corev1.ConfigMap{}
+	key := client.ObjectKey{Namespace: namespace, Name: subscriptionConfigMap}
+	stored := &corev1.ConfigMap{}
 	if err := reader.Get(ctx, key, stored); client.IgnoreNotFound(err) != nil {
 		return "", fmt.Errorf("reading the default subscription from ConfigMap %s: %w", key, err)
 	}
 	last := stored.Data[shard]
 	switch given {
 	case last:
+		// The ConfigMap is up to date.
 	case "":
 		klog.InfoS("AZURE_SUBSCRIPTION_ID is empty, so the default subscription stays as it was", "subscription", last, "configMap", key)
 		return last, nil
@@ -46,7 +50,7 @@ func (s *settings) defaultSubscription(ctx context.Context, reader client.Reader
 	return given, nil
 }
 
-// ownNamespace is that of the lease. It is empty outside a pod, unless a flag names it.
+// ownNamespace returns the namespace of the manager's lease. Outside a pod it returns "", unless a flag names the namespace.
 func (s *settings) ownNamespace() (string, error) {
 	if s.leaderNamespace != "" {
 		return s.leaderNamespace, nil
