@@ -9,9 +9,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-
-	"golang.org/x/exp/apidiff"
-	"golang.org/x/tools/go/packages"
 )
 
 var host = platform{runtime.GOOS, runtime.GOARCH}
@@ -51,10 +48,13 @@ func compare(ctx context.Context, older, newer string, log io.Writer) error {
 	return nil
 }
 
+// programBreaks builds a program from both source trees, and compares their command lines and their clusterctl repositories.
 func programBreaks(ctx context.Context, p program, older, newer, work string) ([]string, error) {
 	var binaries, repositories [2]string
 	for i, source := range []string{older, newer} {
-		binaries[i], repositories[i] = filepath.Join(work, fmt.Sprint(i), p.name), filepath.Join(work, fmt.Sprint(i), "repository")
+		folder := filepath.Join(work, fmt.Sprint(i))
+		binaries[i] = filepath.Join(folder, p.name)
+		repositories[i] = filepath.Join(folder, "repository")
 		if err := p.compile(ctx, source, host, "v0.0.0", binaries[i]); err != nil {
 			return nil, err
 		}
@@ -70,56 +70,4 @@ func programBreaks(ctx context.Context, p program, older, newer, work string) ([
 	}
 	more, err := repositoryBreaks(repositories[0], repositories[1])
 	return append(breaks, more...), err
-}
-
-func goBreaks(ctx context.Context, older, newer string) ([]string, error) {
-	before, err := importable(ctx, older)
-	if err != nil {
-		return nil, err
-	}
-	after, err := importable(ctx, newer)
-	if err != nil {
-		return nil, err
-	}
-	var breaks []string
-	for _, change := range apidiff.ModuleChanges(before, after).Changes {
-		if !change.Compatible {
-			breaks = append(breaks, "Go: "+change.Message)
-		}
-	}
-	return breaks, nil
-}
-
-// isPublic reports whether the docs show a package's names: the API types, the simulator and the sandbox.
-func isPublic(path string) bool {
-	path = strings.TrimPrefix(path, module+"/")
-	return strings.Contains("/"+path, "/api/v1") || path == "test/azuresim" || path == "test/sandbox"
-}
-
-// importable returns the types of the public packages.
-func importable(ctx context.Context, source string) (*apidiff.Module, error) {
-	config := &packages.Config{Context: ctx, Dir: source, Env: append(os.Environ(), host.goEnv()...), Mode: packages.NeedName | packages.NeedFiles}
-	listed, err := packages.Load(config, "./...")
-	if err != nil {
-		return nil, err
-	}
-	var paths []string
-	for _, p := range listed {
-		if len(p.GoFiles) > 0 && isPublic(p.PkgPath) {
-			paths = append(paths, p.PkgPath)
-		}
-	}
-	config.Mode = packages.NeedName | packages.NeedTypes
-	loaded, err := packages.Load(config, paths...)
-	if err != nil {
-		return nil, err
-	}
-	result := &apidiff.Module{Path: module}
-	for _, p := range loaded {
-		if len(p.Errors) > 0 {
-			return nil, fmt.Errorf("%s does not compile: %w", source, p.Errors[0])
-		}
-		result.Packages = append(result.Packages, p.Types)
-	}
-	return result, nil
 }
