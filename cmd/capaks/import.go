@@ -31,8 +31,11 @@ Applying them adds this provider's tags and changes nothing else in Azure; delet
 	flags.StringVar(&options.Identity, "identity", "cluster-identity", "The AzureClusterIdentity that the cluster is to sign in with")
 	flags.StringVar(&options.Environment, "azure-environment", infrav1.AzurePublicCloud, "The cloud")
 	clouds := []string{infrav1.AzurePublicCloud, infrav1.AzureChinaCloud, infrav1.AzureUSGovernmentCloud}
-	cobra.CheckErr(errors.Join(cmd.MarkFlagRequired("resource-group"), cmd.MarkFlagRequired("name"),
-		cmd.RegisterFlagCompletionFunc("azure-environment", cobra.FixedCompletions(clouds, cobra.ShellCompDirectiveNoFileComp))))
+	cobra.CheckErr(errors.Join(
+		cmd.MarkFlagRequired("resource-group"),
+		cmd.MarkFlagRequired("name"),
+		cmd.RegisterFlagCompletionFunc("azure-environment", cobra.FixedCompletions(clouds, cobra.ShellCompDirectiveNoFileComp)),
+	))
 	return cmd
 }
 
@@ -48,8 +51,9 @@ func (a *app) importCluster(ctx context.Context, options importer.Options) error
 		return a.out.JSON(map[string]any{"apiVersion": "v1", "kind": "List", "items": manifests.Objects})
 	}
 	text, err := manifests.YAML()
-	if err == nil {
-		_, err = a.out.Write(text)
+	if err != nil {
+		return err
 	}
+	_, err = a.out.Write(text)
 	return err
 }

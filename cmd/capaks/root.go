@@ -25,7 +25,7 @@ const (
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 
-// app is what all commands share.
+// app holds what all commands share.
 type app struct {
 	azure *signin.Azure
 	// out is standard output, in the format that -o names; messages is standard error.
@@ -34,7 +34,7 @@ type app struct {
 
 func init() { log.SetLogger(logr.Discard()) }
 
-// run is the whole program, and returns its exit code.
+// run executes a command line, and returns the program's exit code.
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	a := &app{azure: &signin.Azure{}, out: output.New(stdout), messages: output.New(stderr)}
 	root := a.rootCommand()
@@ -47,7 +47,10 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	if failed := a.out.Err(); failed != nil {
 		err = fmt.Errorf("writing the output: %w", failed)
 	}
-	if code, ok := errors.AsType[exitCode](err); ok || err == nil {
+	if err == nil {
+		return 0
+	}
+	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	}
 	a.messages.Error(err)

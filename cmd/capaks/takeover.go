@@ -6,11 +6,15 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/capaks/cluster-api-provider-aks/cmd/capaks/internal/output"
 	"github.com/capaks/cluster-api-provider-aks/cmd/capaks/internal/takeover"
 )
+
+// takeoverPollInterval is how long a takeover waits before it reads the management cluster again.
+const takeoverPollInterval = 500 * time.Millisecond
 
 type takeoverFlags struct {
 	kubeconfig, context, backupFolder string
@@ -52,13 +56,18 @@ func (a *app) takeover(ctx context.Context, f takeoverFlags) error {
 		return err
 	}
 	var report takeover.Report
-	if !f.apply {
+	if f.apply {
+		report, err = t.Apply(ctx, f.backupFolder)
+		if err != nil {
+			return err
+		}
+	} else {
+		// A preview can return both a report and an error, if Azure could not be asked about some clusters.
 		report, err = t.Preview(ctx, a.azure)
-	} else if report, err = t.Apply(ctx, f.backupFolder); err != nil {
-		return err
 	}
 	switch {
 	case len(report.Steps) == 0:
+		// The management cluster could not be read, so there is no report to print.
 	case a.out.Format == output.JSON:
 		err = errors.Join(err, a.out.JSON(report))
 	default:
@@ -77,17 +86,8 @@ func (a *app) takeover(ctx context.Context, f takeoverFlags) error {
 }
 
 func (a *app) newTakeover(f takeoverFlags) (*takeover.Takeover, error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.MigrationRules = f.kubeconfig, nil
-	kubeconfig, err := rules.Load()
+	config, err := f.restConfig()
 	if err != nil {
-		return nil, err
-	}
-	// Never the cluster that a CI job happens to run in, which client-go would fall back on.
-	config, err := clientcmd.NewNonInteractiveClientConfig(*kubeconfig, f.context, &clientcmd.ConfigOverrides{}, rules).ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		return nil, errors.New("no kubeconfig names a management cluster: pass --kubeconfig, or set KUBECONFIG")
-	} else if err != nil {
 		return nil, err
 	}
 	client, err := takeover.NewClient(config)
@@ -96,13 +96,38 @@ func (a *app) newTakeover(f takeoverFlags) (*takeover.Takeover, error) {
 	}
 	progress := func(text string) { a.messages.Line(output.Plain, "%s", text) }
 	progress("Management cluster: " + config.Host)
-	wait := func(ctx context.Context) error {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(500 * time.Millisecond):
-			return nil
-		}
+	return &takeover.Takeover{
+		Client:     client,
+		Kubeconfig: f.kubeconfig,
+		Context:    f.context,
+		Timeout:    f.timeout,
+		Progress:   progress,
+		Wait:       waitForNextPoll,
+	}, nil
+}
+
+// restConfig returns the connection to the management cluster. It uses only a kubeconfig: client-go's usual fallback is
+// the cluster that the process runs in, which in a CI job would be the wrong one.
+func (f takeoverFlags) restConfig() (*rest.Config, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = f.kubeconfig
+	rules.MigrationRules = nil
+	kubeconfig, err := rules.Load()
+	if err != nil {
+		return nil, err
 	}
-	return &takeover.Takeover{Client: client, Kubeconfig: f.kubeconfig, Context: f.context, Timeout: f.timeout, Progress: progress, Wait: wait}, nil
+	config, err := clientcmd.NewNonInteractiveClientConfig(*kubeconfig, f.context, &clientcmd.ConfigOverrides{}, rules).ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New("no kubeconfig names a management cluster: pass --kubeconfig, or set KUBECONFIG")
+	}
+	return config, err
+}
+
+func waitForNextPoll(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(takeoverPollInterval):
+		return nil
+	}
 }

@@ -13,7 +13,12 @@ import (
 )
 
 // idleLimit is how long a cluster is remembered after it was last asked about.
-const idleLimit = 2 * Lifetime
+const (
+	// idleLimit is how long the Broker remembers a cluster that nobody asks about.
+	idleLimit = 2 * Lifetime
+	// handoverLimit is how long a new token waits to be collected. After that it is dropped, and another is requested.
+	handoverLimit = Lifetime / 10
+)
 
 // ErrPending says that an exchange is under way, and that none has failed before it.
 var ErrPending = errors.New("the cluster has been asked for a token")
@@ -27,7 +32,7 @@ type Options struct {
 	FirstRetry, LastRetry time.Duration
 	// Wake is called when an exchange has ended, from its goroutine.
 	Wake func(types.NamespacedName)
-	// Transport replaces the network, and Go the go statement, if set.
+	// Transport and Go are for tests. If set, they replace the network and the go statement.
 	Transport Transport
 	Go        func(func())
 }
@@ -37,33 +42,36 @@ type Options struct {
 type Broker struct {
 	options Options
 
-	mu       sync.Mutex
-	clusters map[types.NamespacedName]*cluster
-	swept    time.Time
+	mu        sync.Mutex
+	clusters  map[types.NamespacedName]*clusterState
+	lastSweep time.Time
 }
 
 // Request asks one cluster for a token.
 type Request struct {
-	// Endpoint is sent the credential's token, so it must come from Azure.
+	// Endpoint receives the credential's token, so it must come from Azure and not from a user.
 	Endpoint   Endpoint
 	Credential azcore.TokenCredential
-	// Revision changes with whatever else makes an earlier answer void, such as the credential.
+	// Revision must change whenever something else makes an earlier result invalid, such as a change of credential.
 	Revision string
 }
 
-// cluster is what has come of one request so far.
-type cluster struct {
-	endpoint Endpoint
-	revision string
-	asked    time.Time
+// clusterState holds the progress and the result of the latest request for one cluster.
+type clusterState struct {
+	endpoint  Endpoint
+	revision  string
+	lastAsked time.Time
 
 	// cancel is set while an exchange runs.
 	cancel context.CancelFunc
-	token  Token
-	// fresh is until when the token is worth handing over.
-	fresh   time.Time
+
+	// token is the result of a successful exchange. It is handed over only before freshUntil.
+	token      Token
+	freshUntil time.Time
+
+	// err is the last failure, or ErrPending. The next exchange starts at retryAt, which is backoff after that failure.
 	err     error
-	wait    time.Duration
+	backoff time.Duration
 	retryAt time.Time
 }
 
@@ -75,29 +83,30 @@ func NewBroker(options Options) *Broker {
 	if options.Go == nil {
 		options.Go = func(f func()) { go f() }
 	}
-	return &Broker{options: options, clusters: map[types.NamespacedName]*cluster{}}
+	return &Broker{options: options, clusters: map[types.NamespacedName]*clusterState{}}
 }
 
-// Token hands over a new token, once, or else sees to it that one is asked for. With an error comes the time at which
-// to call again, unless Wake comes first. A failure stands until another attempt has ended, so that it can be shown steadily.
+// Token returns a cluster's new token if one is ready, and hands each token over only once. Otherwise it starts an exchange if one
+// is due, and returns an error and the time at which to call again, unless Wake comes first. The same failure is returned until
+// another attempt has ended, so that a condition which shows it does not flap.
 func (b *Broker) Token(ctx context.Context, key types.NamespacedName, request Request) (Token, time.Time, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	now := b.options.Clock.Now()
-	if now.Sub(b.swept) > idleLimit {
-		b.swept = now
-		maps.DeleteFunc(b.clusters, func(_ types.NamespacedName, c *cluster) bool { return now.Sub(c.asked) > idleLimit })
+	if now.Sub(b.lastSweep) > idleLimit {
+		b.lastSweep = now
+		maps.DeleteFunc(b.clusters, func(_ types.NamespacedName, c *clusterState) bool { return now.Sub(c.lastAsked) > idleLimit })
 	}
 	c := b.clusters[key]
 	if c == nil || c.endpoint != request.Endpoint || c.revision != request.Revision {
 		b.forget(key)
-		c = &cluster{endpoint: request.Endpoint, revision: request.Revision, err: ErrPending}
+		c = &clusterState{endpoint: request.Endpoint, revision: request.Revision, err: ErrPending}
 		b.clusters[key] = c
 	}
-	c.asked = now
+	c.lastAsked = now
 
 	if c.err == nil {
-		if now.Before(c.fresh) {
+		if now.Before(c.freshUntil) {
 			delete(b.clusters, key)
 			return c.token, time.Time{}, nil
 		}
@@ -112,8 +121,8 @@ func (b *Broker) Token(ctx context.Context, key types.NamespacedName, request Re
 	return Token{}, c.retryAt, c.err
 }
 
-// start is called with the lock held. The exchange outlives the caller's context.
-func (b *Broker) start(ctx context.Context, key types.NamespacedName, c *cluster, request Request) {
+// start runs an exchange in the background, where it outlives the caller's context. The caller must hold the lock.
+func (b *Broker) start(ctx context.Context, key types.NamespacedName, c *clusterState, request Request) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), b.options.Timeout)
 	c.cancel = cancel
 	b.options.Go(func() {
@@ -121,11 +130,14 @@ func (b *Broker) start(ctx context.Context, key types.NamespacedName, c *cluster
 		token, err := exchange(ctx, b.options.Transport, request.Endpoint, request.Credential)
 
 		b.mu.Lock()
-		now, wanted := b.options.Clock.Now(), b.clusters[key] == c
-		c.cancel, c.token, c.fresh, c.err = nil, token, now.Add(Lifetime/10), err
+		now := b.options.Clock.Now()
+		wanted := b.clusters[key] == c
+		c.cancel = nil
+		c.token, c.err = token, err
+		c.freshUntil = now.Add(handoverLimit)
 		if err != nil {
-			c.wait = min(max(2*c.wait, b.options.FirstRetry), b.options.LastRetry)
-			c.retryAt = now.Add(c.wait)
+			c.backoff = min(max(2*c.backoff, b.options.FirstRetry), b.options.LastRetry)
+			c.retryAt = now.Add(c.backoff)
 		}
 		b.mu.Unlock()
 		if wanted {
@@ -134,7 +146,7 @@ func (b *Broker) start(ctx context.Context, key types.NamespacedName, c *cluster
 	})
 }
 
-// Forget ends a cluster's exchange, and drops what came of it.
+// Forget cancels a cluster's exchange, and drops its result.
 func (b *Broker) Forget(key types.NamespacedName) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -30,11 +30,11 @@ import (
 )
 
 const (
-	// Name is that of the ServiceAccount, which lies in kube-system, and of its ClusterRoleBinding.
+	// Name is the name of the ServiceAccount, which is in kube-system, and of its ClusterRoleBinding.
 	Name = "capaks-kubeconfig"
-	// User is who the cluster takes a token's holder for.
-	User = "system:serviceaccount:" + metav1.NamespaceSystem + ":" + Name
-	// Lifetime is what is asked for. A cluster may grant less.
+	// username is the name under which the cluster authenticates the ServiceAccount's tokens.
+	username = "system:serviceaccount:" + metav1.NamespaceSystem + ":" + Name
+	// Lifetime is the validity that we request for a token. A cluster may grant less.
 	Lifetime = time.Hour
 
 	// aksScope is the AKS server application, which is the same in every cloud.
@@ -43,8 +43,9 @@ const (
 	managedByLabel = "app.kubernetes.io/managed-by"
 	provider       = "cluster-api-provider-aks"
 
-	maxAnswerBytes = 1 << 20
-	maxDetailBytes = 500
+	// maxResponseBytes limits what is read of a cluster's response, and maxDetailBytes what is quoted from it.
+	maxResponseBytes = 1 << 20
+	maxDetailBytes   = 500
 )
 
 // Cause says what kind of remedy a Failure needs.
@@ -52,17 +53,17 @@ type Cause int
 
 // The causes of a Failure.
 const (
-	// Unreachable is any lack of a usable answer.
+	// Unreachable says that the cluster gave no usable response.
 	Unreachable Cause = iota
 	// Unauthenticated says that the cluster does not know the identity.
 	Unauthenticated
 	// Forbidden says that the identity lacks a right, or that an admission policy has refused.
 	Forbidden
-	// NameTaken says that an object of our name in the cluster is not what we make.
+	// NameTaken says that the cluster has an object with our name that is not the one that we create.
 	NameTaken
 )
 
-// Failure is why a cluster gave no token.
+// Failure is the error for a cluster that gave no token.
 type Failure struct {
 	Cause Cause
 	// Detail holds no credential, and nothing that differs between two attempts that fail alike.
@@ -72,10 +73,11 @@ type Failure struct {
 
 func (f *Failure) Error() string { return f.Detail }
 
-// Transport returns the way to an API server.
+// Transport returns the round tripper with which to reach an API server.
 type Transport func(Endpoint) (http.RoundTripper, error)
 
-// overTLS trusts the cluster's own authority and no other. A proxy from the environment only tunnels the connection.
+// overTLS is the default Transport. It trusts only the cluster's own certificate authority, so a proxy from the environment can
+// tunnel the connection but cannot read it.
 func overTLS(endpoint Endpoint) (http.RoundTripper, error) {
 	roots := x509.NewCertPool()
 	if !roots.AppendCertsFromPEM([]byte(endpoint.CA)) {
@@ -87,7 +89,8 @@ func overTLS(endpoint Endpoint) (http.RoundTripper, error) {
 	}, nil
 }
 
-// exchange returns a *Failure for whatever is the cluster's doing, and the credential's own error for a failed sign-in.
+// exchange signs in to a cluster with the credential's Entra token, and gets a token for our ServiceAccount. It returns a *Failure
+// if the cluster is at fault, and the credential's own error if Entra ID gave no token.
 func exchange(ctx context.Context, transport Transport, endpoint Endpoint, credential azcore.TokenCredential) (Token, error) {
 	entra, err := credential.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{aksScope}})
 	if err != nil {
@@ -97,30 +100,36 @@ func exchange(ctx context.Context, transport Transport, endpoint Endpoint, crede
 	if err != nil {
 		return Token{}, err
 	}
-	// The next exchange is half an hour away, which no connection is worth keeping for.
+	// The next exchange is half an hour away, so the connection is not worth keeping.
 	defer (&http.Client{Transport: next}).CloseIdleConnections()
 	httpClient := &http.Client{
-		Transport: bearer{next, entra.Token},
+		Transport: bearerTransport{next, entra.Token},
 		// A redirect would take the token to another server.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	config := &rest.Config{
-		Host: endpoint.URL, ContentConfig: rest.ContentConfig{ContentType: runtime.ContentTypeJSON}, WarningHandler: rest.NoWarnings{}, QPS: -1,
+		Host:           endpoint.URL,
+		ContentConfig:  rest.ContentConfig{ContentType: runtime.ContentTypeJSON},
+		WarningHandler: rest.NoWarnings{},
+		QPS:            -1,
 	}
 	core, coreErr := corev1client.NewForConfigAndClient(config, httpClient)
 	rbac, rbacErr := rbacv1client.NewForConfigAndClient(config, httpClient)
 	if err := errors.Join(coreErr, rbacErr); err != nil {
 		return Token{}, err
 	}
-	token, err := request(ctx, core.ServiceAccounts(metav1.NamespaceSystem), rbac.ClusterRoleBindings())
+	token, err := requestToken(ctx, core.ServiceAccounts(metav1.NamespaceSystem), rbac.ClusterRoleBindings())
 	if err != nil {
 		return Token{}, failureOf(err, entra.Token)
 	}
 	return token, nil
 }
 
-// request creates what is missing and changes nothing that exists.
-func request(ctx context.Context, accounts corev1client.ServiceAccountInterface, bindings rbacv1client.ClusterRoleBindingInterface) (Token, error) {
+// requestToken creates the ServiceAccount and its binding if they are missing, and asks for a token. It never changes an object
+// that exists.
+func requestToken(
+	ctx context.Context, accounts corev1client.ServiceAccountInterface, bindings rbacv1client.ClusterRoleBindingInterface,
+) (Token, error) {
 	meta := metav1.ObjectMeta{Name: Name, Labels: map[string]string{managedByLabel: provider}}
 	account, err := getOrCreate(ctx, accounts, &corev1.ServiceAccount{ObjectMeta: meta, AutomountServiceAccountToken: new(false)})
 	if err != nil {
@@ -133,7 +142,8 @@ func request(ctx context.Context, accounts corev1client.ServiceAccountInterface,
 
 	subject := rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: metav1.NamespaceSystem, Name: Name}
 	role := rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: "cluster-admin"}
-	binding, err := getOrCreate(ctx, bindings, &rbacv1.ClusterRoleBinding{ObjectMeta: meta, RoleRef: role, Subjects: []rbacv1.Subject{subject}})
+	wanted := &rbacv1.ClusterRoleBinding{ObjectMeta: meta, RoleRef: role, Subjects: []rbacv1.Subject{subject}}
+	binding, err := getOrCreate(ctx, bindings, wanted)
 	if err != nil {
 		return Token{}, err
 	}
@@ -148,19 +158,20 @@ func request(ctx context.Context, accounts corev1client.ServiceAccountInterface,
 	if err != nil {
 		return Token{}, err
 	}
-	token, ok := parse(answer.Status.Token)
+	token, ok := parseOwnToken(answer.Status.Token)
 	if !ok {
 		return Token{}, &Failure{Unreachable, "its answer holds no token of the ServiceAccount"}
 	}
 	return token, nil
 }
 
-type objects[T any] interface {
+// getCreator is the part of a typed client that getOrCreate needs.
+type getCreator[T any] interface {
 	Get(context.Context, string, metav1.GetOptions) (T, error)
 	Create(context.Context, T, metav1.CreateOptions) (T, error)
 }
 
-func getOrCreate[T metav1.Object](ctx context.Context, client objects[T], wanted T) (T, error) {
+func getOrCreate[T metav1.Object](ctx context.Context, client getCreator[T], wanted T) (T, error) {
 	object, err := client.Get(ctx, wanted.GetName(), metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		object, err = client.Create(ctx, wanted, metav1.CreateOptions{})
@@ -171,33 +182,36 @@ func getOrCreate[T metav1.Object](ctx context.Context, client objects[T], wanted
 	return object, err
 }
 
-// bearer signs each request, and bounds each answer.
-type bearer struct {
+// bearerTransport adds a token to each request, and limits the size of each response.
+type bearerTransport struct {
 	next  http.RoundTripper
 	token string
 }
 
-func (b bearer) RoundTrip(request *http.Request) (*http.Response, error) {
+func (b bearerTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	request = request.Clone(request.Context())
 	request.Header.Set("Authorization", "Bearer "+b.token)
 	request.Header.Set("User-Agent", provider+"/"+version.Get())
 	response, err := b.next.RoundTrip(request)
 	if err == nil {
-		response.Body = http.MaxBytesReader(nil, response.Body, maxAnswerBytes)
+		response.Body = http.MaxBytesReader(nil, response.Body, maxResponseBytes)
 	}
 	return response, err
 }
 
-// failureOf passes on the cluster's own words only for a refusal, where they name the missing right or the policy.
+// failureOf classifies an error from a cluster. It quotes the cluster's message only for a refusal, because that message names the
+// missing right or the policy.
 func failureOf(err error, entraToken string) *Failure {
 	if failure, ok := errors.AsType[*Failure](err); ok {
 		return failure
 	}
 	if answer, ok := errors.AsType[*apierrors.StatusError](err); ok {
-		switch status := answer.Status(); status.Code {
+		status := answer.Status()
+		switch status.Code {
 		case http.StatusUnauthorized:
 			return &Failure{Unauthenticated, "it answered HTTP 401"}
-		case http.StatusForbidden, http.StatusBadRequest, http.StatusUnprocessableEntity: // Admission refuses with any of them.
+		case http.StatusForbidden, http.StatusBadRequest, http.StatusUnprocessableEntity:
+			// An admission policy may refuse with any of these codes.
 			text := strings.Join(strings.Fields(strings.ReplaceAll(status.Message, entraToken, "(redacted)")), " ")
 			return &Failure{Forbidden, strings.ToValidUTF8(text[:min(len(text), maxDetailBytes)], "")}
 		default:

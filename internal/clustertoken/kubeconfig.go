@@ -19,7 +19,7 @@ type Endpoint struct {
 	CA string
 }
 
-// errUnreadable stands in for the parser's errors, which quote their input.
+// errUnreadable replaces the parser's errors, which quote their input and so could reveal a credential.
 var errUnreadable = errors.New("the kubeconfig cannot be read")
 
 // EndpointIn returns the server of a kubeconfig's current context. It takes nothing that would weaken or divert the
@@ -48,29 +48,33 @@ func WithToken(kubeconfig []byte, token string) ([]byte, error) {
 	return clientcmd.Write(*config)
 }
 
-// TokenIn returns the kubeconfig's token for our ServiceAccount, or the zero value.
+// TokenIn returns the kubeconfig's token for our ServiceAccount, or the zero Token if it has none.
 func TokenIn(kubeconfig []byte) Token {
-	if config, err := clientcmd.Load(kubeconfig); err == nil {
-		for _, user := range config.AuthInfos {
-			if token, ok := parse(user.Token); ok {
-				return token
-			}
+	config, err := clientcmd.Load(kubeconfig)
+	if err != nil {
+		return Token{}
+	}
+	for _, user := range config.AuthInfos {
+		if token, ok := parseOwnToken(user.Token); ok {
+			return token
 		}
 	}
 	return Token{}
 }
 
-// WithoutEntraTokens returns the kubeconfig less each token that may open another cluster, or as it is if it has none.
-// What stays is our ServiceAccount's token, and the one that AKS hands out together with a client certificate.
+// WithoutEntraTokens removes from a kubeconfig each token that could open another cluster. It keeps our ServiceAccount's token,
+// and the token that AKS issues together with a client certificate. If there is nothing to remove, it returns the same bytes.
 func WithoutEntraTokens(kubeconfig []byte) ([]byte, error) {
 	config, err := clientcmd.Load(kubeconfig)
 	if err != nil {
-		return kubeconfig, nil //nolint:nilerr // What is no kubeconfig was not written with a token in it.
+		return kubeconfig, nil //nolint:nilerr // We never wrote a token into data that is not a kubeconfig.
 	}
 	found := false
 	for _, user := range config.AuthInfos {
-		if _, ours := parse(user.Token); user.Token != "" && !ours && len(user.ClientKeyData) == 0 {
-			user.Token, found = "", true
+		_, ours := parseOwnToken(user.Token)
+		if user.Token != "" && !ours && len(user.ClientKeyData) == 0 {
+			user.Token = ""
+			found = true
 		}
 	}
 	if !found {
@@ -79,7 +83,8 @@ func WithoutEntraTokens(kubeconfig []byte) ([]byte, error) {
 	return clientcmd.Write(*config)
 }
 
-// SignsInOtherwise reports whether a kubeconfig uses a plugin or another ServiceAccount, as none that is published for Cluster API does.
+// SignsInOtherwise reports whether a kubeconfig signs in with a plugin or as another ServiceAccount. A kubeconfig that was
+// published for Cluster API never does.
 func SignsInOtherwise(kubeconfig []byte) bool {
 	config, err := clientcmd.Load(kubeconfig)
 	if err != nil {
@@ -87,7 +92,8 @@ func SignsInOtherwise(kubeconfig []byte) bool {
 	}
 	for _, user := range config.AuthInfos {
 		subject := claimsOf(user.Token).Subject
-		if user.Exec != nil || user.AuthProvider != nil || strings.HasPrefix(subject, "system:serviceaccount:") && subject != User {
+		otherAccount := strings.HasPrefix(subject, "system:serviceaccount:") && subject != username
+		if user.Exec != nil || user.AuthProvider != nil || otherAccount {
 			return true
 		}
 	}
@@ -100,15 +106,17 @@ type Token struct {
 	Expires time.Time
 }
 
-func parse(token string) (Token, bool) {
+// parseOwnToken reports whether a token is for our ServiceAccount and has an expiry, and returns it if so.
+func parseOwnToken(token string) (Token, bool) {
 	claims := claimsOf(token)
-	if claims.Subject != User || claims.ExpiresAt == nil {
+	if claims.Subject != username || claims.ExpiresAt == nil {
 		return Token{}, false
 	}
 	return Token{Value: token, Expires: claims.ExpiresAt.Time}, true
 }
 
-// claimsOf checks no signature. That is for the cluster to do, and nothing is granted on what a token claims.
+// claimsOf returns a token's claims without checking its signature. The cluster does that, and we grant nothing on the strength of
+// a claim.
 func claimsOf(token string) jwt.RegisteredClaims {
 	var claims jwt.RegisteredClaims
 	if _, _, err := jwt.NewParser().ParseUnverified(token, &claims); err != nil {

@@ -14,13 +14,19 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 )
 
-const reviewTimeout = 10 * time.Second
+const (
+	// reviewTimeout bounds the two calls to the API server that check one request.
+	reviewTimeout = 10 * time.Second
+	// Anyone who can reach the port can cause reviews, so these have a rate limit of their own.
+	reviewQPS   = 10
+	reviewBurst = 50
+)
 
-// onlyAuthorized leaves both questions to the API server: who the caller is, and whether they may use the path.
+// onlyAuthorized returns a filter that asks the API server who the caller is, and whether they may use the path.
 func onlyAuthorized(config *rest.Config, httpClient *http.Client) (metricsserver.Filter, error) {
-	// Whoever can reach the port can cause reviews, so they have a rate limit of their own.
 	config = rest.CopyConfig(config)
-	config.QPS, config.Burst = 10, 50
+	config.QPS = reviewQPS
+	config.Burst = reviewBurst
 	reviews, err := client.New(config, client.Options{HTTPClient: httpClient})
 	return func(log logr.Logger, next http.Handler) (http.Handler, error) {
 		return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
@@ -37,7 +43,8 @@ func onlyAuthorized(config *rest.Config, httpClient *http.Client) (metricsserver
 	}, err
 }
 
-// review returns the HTTP status that a request deserves.
+// review authenticates and authorizes a request. It returns 200 if the request may go on, and otherwise the status to refuse it
+// with.
 func review(reviews client.Writer, request *http.Request) (int, error) {
 	ctx, cancel := context.WithTimeout(request.Context(), reviewTimeout)
 	defer cancel()
@@ -45,24 +52,29 @@ func review(reviews client.Writer, request *http.Request) (int, error) {
 	if !strings.EqualFold(scheme, "Bearer") || token == "" {
 		return http.StatusUnauthorized, nil
 	}
-	who := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}}
-	if err := reviews.Create(ctx, who); err != nil {
+	tokenReview := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}}
+	if err := reviews.Create(ctx, tokenReview); err != nil {
 		return http.StatusInternalServerError, err
-	} else if !who.Status.Authenticated {
+	}
+	if !tokenReview.Status.Authenticated {
 		return http.StatusUnauthorized, nil
 	}
 
-	user := who.Status.User
-	may := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-		User: user.Username, UID: user.UID, Groups: user.Groups, Extra: map[string]authorizationv1.ExtraValue{},
+	user := tokenReview.Status.User
+	accessReview := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+		User:                  user.Username,
+		UID:                   user.UID,
+		Groups:                user.Groups,
+		Extra:                 map[string]authorizationv1.ExtraValue{},
 		NonResourceAttributes: &authorizationv1.NonResourceAttributes{Verb: strings.ToLower(request.Method), Path: request.URL.Path},
 	}}
 	for key, values := range user.Extra {
-		may.Spec.Extra[key] = authorizationv1.ExtraValue(values)
+		accessReview.Spec.Extra[key] = authorizationv1.ExtraValue(values)
 	}
-	if err := reviews.Create(ctx, may); err != nil {
+	if err := reviews.Create(ctx, accessReview); err != nil {
 		return http.StatusInternalServerError, err
-	} else if !may.Status.Allowed {
+	}
+	if !accessReview.Status.Allowed {
 		return http.StatusForbidden, nil
 	}
 	return http.StatusOK, nil

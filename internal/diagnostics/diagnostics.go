@@ -20,7 +20,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 )
 
-// Flags configure the diagnostics endpoint, and TLS there and on the webhooks.
+// Flags configure the diagnostics endpoint, and the TLS settings that it shares with the webhooks.
 type Flags struct {
 	address    string
 	insecure   bool
@@ -31,14 +31,18 @@ type Flags struct {
 
 // Register adds the flags to a set.
 func (f *Flags) Register(fs *pflag.FlagSet) {
-	fs.StringVar(&f.address, "diagnostics-address", ":8443", "Where metrics, pprof and the log level are served, over TLS, to callers whom RBAC allows the path.")
+	fs.StringVar(&f.address, "diagnostics-address", ":8443",
+		"Where metrics, pprof and the log level are served, over TLS, to callers whom RBAC allows the path.")
 	fs.BoolVar(&f.insecure, "insecure-diagnostics", false, "Serve only metrics there, over plain HTTP and to anyone.")
-	fs.StringVar(&f.minVersion, "tls-min-version", "VersionTLS12", "The oldest TLS version served: "+strings.Join(cliflag.TLSPossibleVersions(), ", ")+".")
-	fs.StringSliceVar(&f.suites, "tls-cipher-suites", nil, "The cipher suites served, by their IANA names. They are Go's by default.")
-	fs.Int32SliceVar(&f.curves, "tls-curve-preferences", nil, "The key exchanges served, by their IANA numbers. They are Go's by default.")
+	fs.StringVar(&f.minVersion, "tls-min-version", "VersionTLS12",
+		"The oldest TLS version served: "+strings.Join(cliflag.TLSPossibleVersions(), ", ")+".")
+	fs.StringSliceVar(&f.suites, "tls-cipher-suites", nil,
+		"The cipher suites served, by their IANA names. They are Go's by default.")
+	fs.Int32SliceVar(&f.curves, "tls-curve-preferences", nil,
+		"The key exchanges served, by their IANA numbers. They are Go's by default.")
 }
 
-// ServerOptions returns the options of the endpoint. Their TLSOpts are for the webhooks too.
+// ServerOptions returns the options of the diagnostics endpoint. The webhook server should use their TLSOpts too.
 func (f *Flags) ServerOptions() (metricsserver.Options, error) {
 	version, versionErr := cliflag.TLSVersion(f.minVersion)
 	suites, suitesErr := cliflag.TLSCipherSuites(f.suites)
@@ -47,22 +51,30 @@ func (f *Flags) ServerOptions() (metricsserver.Options, error) {
 		return metricsserver.Options{}, fmt.Errorf("a --tls flag cannot be used, see --help: %w", err)
 	}
 	options := metricsserver.Options{BindAddress: f.address, TLSOpts: []func(*tls.Config){func(config *tls.Config) {
-		config.MinVersion, config.CipherSuites, config.CurvePreferences = version, suites, curves
+		config.MinVersion = version
+		config.CipherSuites = suites
+		config.CurvePreferences = curves
 	}}}
 	if f.insecure {
 		return options, nil
 	}
-	options.SecureServing, options.FilterProvider = true, onlyAuthorized
-	options.ExtraHandlers = map[string]http.Handler{"/debug/flags/v": http.HandlerFunc(setVerbosity)}
-	for name, handler := range map[string]http.HandlerFunc{"": pprof.Index, "cmdline": pprof.Cmdline, "profile": pprof.Profile, "symbol": pprof.Symbol, "trace": pprof.Trace} {
-		options.ExtraHandlers["/debug/pprof/"+name] = handler
+	options.SecureServing = true
+	options.FilterProvider = onlyAuthorized
+	options.ExtraHandlers = map[string]http.Handler{
+		"/debug/flags/v":       http.HandlerFunc(setVerbosity),
+		"/debug/pprof/":        http.HandlerFunc(pprof.Index),
+		"/debug/pprof/cmdline": http.HandlerFunc(pprof.Cmdline),
+		"/debug/pprof/profile": http.HandlerFunc(pprof.Profile),
+		"/debug/pprof/symbol":  http.HandlerFunc(pprof.Symbol),
+		"/debug/pprof/trace":   http.HandlerFunc(pprof.Trace),
 	}
 	return options, nil
 }
 
-// MaxVerbosity is the last level at which client-go does not log bodies, those of Secrets among them.
+// MaxVerbosity is the highest log level that is safe. Above it, client-go logs request and response bodies, including Secrets.
 const MaxVerbosity = 7
 
+// setVerbosity changes the log level to the number in the body of a PUT.
 func setVerbosity(w http.ResponseWriter, request *http.Request) {
 	body, _ := io.ReadAll(io.LimitReader(request.Body, 16))
 	level, err := strconv.Atoi(strings.TrimSpace(string(body)))

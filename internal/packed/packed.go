@@ -1,4 +1,5 @@
-// Package packed keeps bytes that are held for hours and seldom read, of which a fleet has tens of megabytes, compressed.
+// Package packed compresses bytes that stay in memory for hours and are seldom read. A large fleet has tens of megabytes
+// of them.
 package packed
 
 import (
@@ -8,20 +9,20 @@ import (
 	"sync"
 )
 
-// Bytes are compressed. The zero value holds none.
+// Bytes holds compressed data. The zero value is empty.
 type Bytes struct {
 	deflated []byte
 	size     int
 }
 
-// A compressor takes a megabyte, so all callers share one. Each use takes microseconds.
+// A compressor needs a megabyte of memory, so all callers share one under a lock. Each use takes only microseconds.
 var (
 	mu        sync.Mutex
 	writer, _ = flate.NewWriter(nil, flate.BestSpeed)
 	readers   = sync.Pool{New: func() any { return flate.NewReader(nil) }}
 )
 
-// Pack does not keep data.
+// Pack compresses data. The result shares no memory with it.
 func Pack(data []byte) Bytes {
 	if len(data) == 0 {
 		return Bytes{}
@@ -30,9 +31,10 @@ func Pack(data []byte) Bytes {
 	mu.Lock()
 	defer mu.Unlock()
 	writer.Reset(&deflated)
-	_, _ = writer.Write(data) // A Buffer takes all that it is given.
+	_, _ = writer.Write(data) // Writing to a bytes.Buffer cannot fail.
 	_ = writer.Close()
-	return Bytes{bytes.Clone(deflated.Bytes()), len(data)}
+	// The clone drops the buffer's spare capacity.
+	return Bytes{deflated: bytes.Clone(deflated.Bytes()), size: len(data)}
 }
 
 // Unpack returns a copy of what was packed.
@@ -47,6 +49,6 @@ func (b Bytes) Unpack() []byte {
 	defer readers.Put(reader)
 	data := make([]byte, b.size)
 	_ = reader.Reset(bytes.NewReader(b.deflated), nil)
-	_, _ = io.ReadFull(reader, data) // Only Pack can have written it.
+	_, _ = io.ReadFull(reader, data) // The stream is valid, because only Pack can have written it.
 	return data
 }

@@ -4,5 +4,5 @@ package version
 // version is set by the linker in a release.
 var version = "v0.0.0-dev"
 
-// Get returns it.
+// Get returns the version of this build.
 func Get() string { return version }

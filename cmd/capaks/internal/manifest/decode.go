@@ -14,37 +14,44 @@ import (
 )
 
 var (
-	openType        = reflect.TypeFor[any]()
+	anyType         = reflect.TypeFor[any]()
 	unmarshalerType = reflect.TypeFor[json.Unmarshaler]()
 )
 
-// decoder turns one object's nodes into JSON values, holding each against the Go type that is to receive it.
+// decoder turns one object's YAML nodes into JSON values, and checks each against the Go type that will receive it.
 type decoder struct {
 	*loader
 	file string
 	// secret keeps values out of messages.
 	secret bool
-	lines  map[string]int
-	faults []error
+	// lines maps the path of each field to its line.
+	lines map[string]int
+	errs  []error
 }
 
-func (d *decoder) fault(node *yaml.Node, path, format string, args ...any) {
+// errorf records a mistake at a node. path is the field's path, or empty for the object as a whole.
+func (d *decoder) errorf(node *yaml.Node, path, format string, args ...any) {
 	if path != "" {
-		format, args = "%.200s: "+format, append([]any{path}, args...)
+		format = "%.200s: " + format
+		args = append([]any{path}, args...)
 	}
-	if len(d.faults) <= maxFaults {
-		d.faults = append(d.faults, Position{d.file, node.Line}.Errorf(format, args...))
+	if len(d.errs) <= maxErrors {
+		d.errs = append(d.errs, Position{d.file, node.Line}.Errorf(format, args...))
 	}
 }
 
-// spend counts a node. Aliases can make a small file endless.
-func (d *decoder) spend(node *yaml.Node, depth int) bool {
+// withinLimits counts a node against the limits of the input, and reports whether decoding may go on. The limits are needed
+// because aliases can expand a small file without end.
+func (d *decoder) withinLimits(node *yaml.Node, depth int) bool {
 	if d.values > maxValues {
 		return false
 	}
-	if d.values += 1 + len(node.Value)/64; d.values > maxValues || depth > maxDepth {
+	// A long scalar counts as several values.
+	const bytesPerValue = 64
+	d.values += 1 + len(node.Value)/bytesPerValue
+	if d.values > maxValues || depth > maxDepth {
 		d.values = maxValues + 1
-		d.loader.faults = append(d.loader.faults, Position{d.file, node.Line}.Errorf(
+		d.loader.errs = append(d.loader.errs, Position{d.file, node.Line}.Errorf(
 			"with its aliases expanded, the input has more than %d values or is nested more than %d deep", maxValues, maxDepth))
 	}
 	return d.values <= maxValues
@@ -61,45 +68,51 @@ func (d *decoder) entries(node *yaml.Node, path string, depth int) []entry {
 	seen := map[string]int{}
 	for pair := range slices.Chunk(node.Content, 2) {
 		key, value := resolved(pair[0]), resolved(pair[1])
-		if !d.spend(key, depth) {
+		if !d.withinLimits(key, depth) {
 			return nil
 		}
-		switch line, twice := seen[key.Value]; {
+		line, twice := seen[key.Value]
+		switch {
 		case key.Kind != yaml.ScalarNode:
-			d.fault(key, path, "a key must be text; if this is a template, render it first")
+			d.errorf(key, path, "a key must be text; if this is a template, render it first")
 		case key.Tag == mergeTag:
 			merged = append(merged, d.merge(value, path, depth+1)...)
 		case twice:
-			d.fault(key, join(path, key.Value), "this is already set on line %d; remove one, or put --- between two objects", line)
+			d.errorf(key, childPath(path, key.Value), "this is already set on line %d; remove one, or put --- between two objects", line)
 		default:
-			seen[key.Value], own = key.Line, append(own, entry{key, value})
+			seen[key.Value] = key.Line
+			own = append(own, entry{key, value})
 		}
 	}
 	for _, e := range merged {
 		if _, overridden := seen[e.key.Value]; !overridden {
-			seen[e.key.Value], own = e.key.Line, append(own, e)
+			seen[e.key.Value] = e.key.Line
+			own = append(own, e)
 		}
 	}
 	return own
 }
 
+// merge returns the entries that the value of a "<<" key brings in.
 func (d *decoder) merge(node *yaml.Node, path string, depth int) (merged []entry) {
 	sources := []*yaml.Node{node}
 	if node.Kind == yaml.SequenceNode {
 		sources = node.Content
 	}
 	for _, source := range sources {
-		if source = resolved(source); source.Kind != yaml.MappingNode {
-			d.fault(source, path, "<< needs a mapping, or a list of them")
+		source = resolved(source)
+		if source.Kind != yaml.MappingNode {
+			d.errorf(source, path, "<< needs a mapping, or a list of them")
 		}
 		merged = append(merged, d.entries(source, path, depth)...)
 	}
 	return merged
 }
 
-// value returns nil for a null, and after a fault.
+// value decodes a node for a field of the given type. It returns nil for a null, and after a mistake.
 func (d *decoder) value(node *yaml.Node, into reflect.Type, path string, depth int) any {
-	if node = resolved(node); !d.spend(node, depth) || isNull(node) || d.holdsVariable(node, path) {
+	node = resolved(node)
+	if !d.withinLimits(node, depth) || isNull(node) || d.holdsVariable(node, path) {
 		return nil
 	}
 	for into.Kind() == reflect.Pointer {
@@ -109,49 +122,56 @@ func (d *decoder) value(node *yaml.Node, into reflect.Type, path string, depth i
 		return d.selfDecoding(node, into, path, depth)
 	}
 	isBytes := into == reflect.TypeFor[[]byte]()
-	switch kind, open := into.Kind(), into == openType; {
-	case node.Kind == yaml.MappingNode && (open || kind == reflect.Struct || kind == reflect.Map):
+	kind, untyped := into.Kind(), into == anyType
+	switch {
+	case node.Kind == yaml.MappingNode && (untyped || kind == reflect.Struct || kind == reflect.Map):
 		return d.mapping(node, into, path, depth)
-	case node.Kind == yaml.SequenceNode && (open || kind == reflect.Slice && !isBytes):
-		list := make([]any, len(node.Content))
-		for i, element := range node.Content {
-			path := fmt.Sprintf("%s[%d]", path, i)
-			if d.lines[path] = element.Line; isNull(resolved(element)) && !open {
-				d.fault(element, path, "this item is empty; fill it in, or remove its dash")
-			}
-			list[i] = d.value(element, elementOf(into), path, depth+1)
-		}
-		return list
+	case node.Kind == yaml.SequenceNode && (untyped || kind == reflect.Slice && !isBytes):
+		return d.sequence(node, into, path, depth)
 	case node.Kind == yaml.ScalarNode && isBytes:
 		return d.scalar(node, reflect.TypeFor[string](), path)
 	case node.Kind == yaml.ScalarNode:
 		return d.scalar(node, into, path)
 	default:
-		d.fault(node, path, "this must be %s", describe(into))
+		d.errorf(node, path, "this must be %s", describe(into))
 		return nil
 	}
 }
 
-// selfDecoding is for types such as a quantity, a time or raw JSON.
+func (d *decoder) sequence(node *yaml.Node, into reflect.Type, path string, depth int) []any {
+	list := make([]any, len(node.Content))
+	for i, element := range node.Content {
+		path := fmt.Sprintf("%s[%d]", path, i)
+		d.lines[path] = element.Line
+		if isNull(resolved(element)) && into != anyType {
+			d.errorf(element, path, "this item is empty; fill it in, or remove its dash")
+		}
+		list[i] = d.value(element, elementOf(into), path, depth+1)
+	}
+	return list
+}
+
+// selfDecoding decodes a value for a type with its own UnmarshalJSON, such as a quantity, a time or raw JSON.
 func (d *decoder) selfDecoding(node *yaml.Node, into reflect.Type, path string, depth int) any {
-	value := d.value(node, openType, path, depth)
+	value := d.value(node, anyType, path, depth)
 	data, err := json.Marshal(value)
 	if err == nil {
 		err = json.Unmarshal(data, reflect.New(into).Interface())
 	}
 	if err != nil {
-		d.fault(node, path, "%.200s", err.Error())
+		d.errorf(node, path, "%.200s", err.Error())
 	}
 	return value
 }
 
+// holdsVariable reports whether a node holds a ${NAME} that was not replaced, and records the mistake.
 func (d *decoder) holdsVariable(node *yaml.Node, path string) bool {
-	name := variable.FindStringSubmatch(node.Value)
-	// kubectl's copy of the object repeats whatever is reported at its own line.
+	name := variablePattern.FindStringSubmatch(node.Value)
+	// kubectl's last-applied annotation is a copy of the object, so each variable in it is already reported at its own line.
 	if name == nil || d.LiteralVariables || strings.HasSuffix(path, "/last-applied-configuration") {
 		return false
 	}
-	d.fault(node, path, "%s", leftover(name[1]))
+	d.errorf(node, path, "%s", unreplacedVariable(name[1]))
 	return true
 }
 
@@ -162,56 +182,67 @@ func (d *decoder) mapping(node *yaml.Node, into reflect.Type, path string, depth
 	}
 	object := map[string]any{}
 	for _, e := range d.entries(node, path, depth) {
-		name, member := e.key.Value, join(path, e.key.Value)
+		name, member := e.key.Value, childPath(path, e.key.Value)
 		d.lines[member] = e.key.Line
 		fieldType := fields[name]
 		switch {
 		case member == "status" || member == "metadata.managedFields" || d.holdsVariable(e.key, path):
 			continue
 		case fields != nil && fieldType == nil:
-			d.fault(e.key, member, "there is no such field%s", suggestion(name, fields))
+			d.errorf(e.key, member, "there is no such field%s", suggestion(name, fields))
 			continue
-		case tagOf(e.key) != stringTag && fmt.Sprint(d.scalar(e.key, openType, member)) != name:
-			d.fault(e.key, member, "without quotes this key is not read as it is written; write %q", name)
+		case tagOf(e.key) != stringTag && fmt.Sprint(d.scalar(e.key, anyType, member)) != name:
+			d.errorf(e.key, member, "without quotes this key is not read as it is written; write %q", name)
 			continue
 		case fields == nil:
 			fieldType = elementOf(into)
 		}
-		if value := d.value(e.value, fieldType, member, depth+1); value != nil || into == openType {
+		value := d.value(e.value, fieldType, member, depth+1)
+		if value != nil || into == anyType {
 			object[name] = value
 		}
 	}
 	return object
 }
 
+// scalar decodes a string, a boolean or a number. If the type does not fit, it says how to quote or unquote the value.
 func (d *decoder) scalar(node *yaml.Node, into reflect.Type, path string) any {
-	tag, open := tagOf(node), into == openType
+	// maxExactInteger is the size from which a float64 no longer holds every integer.
+	const maxExactInteger = 1 << 53
+	tag, untyped, zero := tagOf(node), into == anyType, reflect.Zero(into)
 	var number float64
 	isNumber := (tag == intTag || tag == floatTag) && node.Decode(&number) == nil && !math.IsNaN(number) && !math.IsInf(number, 0)
-	zero := reflect.Zero(into)
-	switch isInteger := isNumber && number == math.Trunc(number) && math.Abs(number) < 1<<53; {
-	case tag == stringTag && (open || into.Kind() == reflect.String):
+	isInteger := isNumber && number == math.Trunc(number) && math.Abs(number) < maxExactInteger
+	switch {
+	case tag == stringTag && (untyped || into.Kind() == reflect.String):
 		return node.Value
-	case tag == boolTag && (open || into.Kind() == reflect.Bool):
-		return oldBooleans[node.Value] || strings.EqualFold(node.Value, "true")
-	case isInteger && (open || zero.CanInt() && !zero.OverflowInt(int64(number))):
+	case tag == boolTag && (untyped || into.Kind() == reflect.Bool):
+		return yaml11Booleans[node.Value] || strings.EqualFold(node.Value, "true")
+	case isInteger && (untyped || zero.CanInt() && !zero.OverflowInt(int64(number))):
 		return int64(number)
-	case isNumber && (open || zero.CanFloat()):
+	case isNumber && (untyped || zero.CanFloat()):
 		return number
 	case d.secret:
-		d.fault(node, path, "this must be %s", describe(into))
+		d.errorf(node, path, "this must be %s", describe(into))
 	case into.Kind() == reflect.String && isNumber:
-		d.fault(node, path, "without quotes %.40s is the number %s, and this must be text; write %.42q", node.Value, strconv.FormatFloat(number, 'g', -1, 64), node.Value)
+		d.errorf(node, path, "without quotes %.40s is the number %s, and this must be text; write %.42q",
+			node.Value, strconv.FormatFloat(number, 'g', -1, 64), node.Value)
 	case into.Kind() == reflect.String:
-		d.fault(node, path, "without quotes %.40s is not text; write %.42q", node.Value, node.Value)
-	case node.Style != 0 && tagOf(&yaml.Node{Kind: yaml.ScalarNode, Value: node.Value}) != stringTag && (zero.CanInt() || into.Kind() == reflect.Bool):
-		d.fault(node, path, "this must be %s, without quotes", describe(into))
+		d.errorf(node, path, "without quotes %.40s is not text; write %.42q", node.Value, node.Value)
+	case isTextOnlyByQuotes(node) && (zero.CanInt() || into.Kind() == reflect.Bool):
+		d.errorf(node, path, "this must be %s, without quotes", describe(into))
 	default:
-		d.fault(node, path, "this must be %s", describe(into))
+		d.errorf(node, path, "this must be %s", describe(into))
 	}
 	return nil
 }
 
+// isTextOnlyByQuotes reports whether a scalar is quoted, and would have another type if it were not.
+func isTextOnlyByQuotes(node *yaml.Node) bool {
+	return node.Style != 0 && tagOf(&yaml.Node{Kind: yaml.ScalarNode, Value: node.Value}) != stringTag
+}
+
+// describe names a Go type in the words of an error message.
 func describe(t reflect.Type) string {
 	switch t.Kind() {
 	case reflect.String:
@@ -232,7 +263,7 @@ func describe(t reflect.Type) string {
 }
 
 func elementOf(t reflect.Type) reflect.Type {
-	if t == openType {
+	if t == anyType {
 		return t
 	}
 	return t.Elem()
@@ -242,7 +273,8 @@ func elementOf(t reflect.Type) reflect.Type {
 func fieldsOf(t reflect.Type) map[string]reflect.Type {
 	fields := map[string]reflect.Type{}
 	for field := range t.Fields() {
-		switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		switch {
 		case name == "" && field.Anonymous:
 			maps.Copy(fields, fieldsOf(field.Type))
 		case name != "" && name != "-":
@@ -252,31 +284,32 @@ func fieldsOf(t reflect.Type) map[string]reflect.Type {
 	return fields
 }
 
-func join(path, key string) string {
+func childPath(path, key string) string {
 	if path == "" {
 		return key
 	}
 	return path + "." + key
 }
 
+// suggestion returns the end of the message about an unknown field, which names a similar field if there is one.
 func suggestion(name string, fields map[string]reflect.Type) string {
 	for _, known := range slices.Sorted(maps.Keys(fields)) {
-		if near(name, known) {
+		if similar(name, known) {
 			return "; did you mean " + known + "?"
 		}
 	}
 	return "; check its spelling and its indentation"
 }
 
-// near reports whether two words are at most two edits apart, letter case aside.
-func near(a, b string) bool { return within(strings.ToLower(a), strings.ToLower(b), 2) }
+// similar reports whether two words are at most two edits apart, ignoring letter case.
+func similar(a, b string) bool { return withinEdits(strings.ToLower(a), strings.ToLower(b), 2) }
 
-func within(a, b string, edits int) bool {
+func withinEdits(a, b string, edits int) bool {
 	for a != "" && b != "" && a[0] == b[0] {
 		a, b = a[1:], b[1:]
 	}
 	if a == "" || b == "" {
 		return len(a)+len(b) <= edits
 	}
-	return edits > 0 && (within(a[1:], b, edits-1) || within(a, b[1:], edits-1) || within(a[1:], b[1:], edits-1))
+	return edits > 0 && (withinEdits(a[1:], b, edits-1) || withinEdits(a, b[1:], edits-1) || withinEdits(a[1:], b[1:], edits-1))
 }

@@ -1,4 +1,4 @@
-// Package manifest reads manifests as people save them, and gives each fault its file and line.
+// Package manifest reads manifests from YAML and JSON files, and reports each mistake with its file and line.
 package manifest
 
 import (
@@ -19,23 +19,24 @@ import (
 const (
 	// MaxBytes limits all the files of one Load together.
 	MaxBytes = 16 << 20
-	// maxValues limits them once aliases are expanded.
+	// maxValues and maxDepth limit the input after YAML aliases are expanded.
 	maxValues = 2_000_000
 	maxDepth  = 100
-	maxFaults = 20
+	// maxErrors is how many mistakes Load lists.
+	maxErrors = 20
 )
 
-// Options say how to read.
+// Options configure Load.
 type Options struct {
-	// Namespace is that of objects that name none.
+	// Namespace is given to objects that name none.
 	Namespace string
 	// Stdin is what the path "-" reads.
 	Stdin io.Reader
-	// LiteralVariables takes ${NAME} for text.
+	// LiteralVariables accepts ${NAME} as text. Otherwise it is reported as a variable that was not replaced.
 	LiteralVariables bool
 }
 
-// Set is the objects of the kinds that bear on an AKS cluster.
+// Set holds the loaded objects, which are only those of the kinds that affect an AKS cluster.
 type Set struct {
 	Objects  []*Object
 	Warnings []string
@@ -46,19 +47,22 @@ type file struct {
 	data []byte
 }
 
+// loader holds the state of one call of Load.
 type loader struct {
 	Options
 	Set
-	files         []file
+	files []file
+	// bytes and values count the input so far, against MaxBytes and maxValues.
 	bytes, values int
 	byKey         map[Key]*Object
-	faults        []error
+	errs          []error
 }
 
-// Load reads files, folders with all below them, and "-". Its error lists the faults, a line for each.
+// Load reads manifests from files, from folders and their subfolders, and from standard input for the path "-". Its error has a
+// line for each mistake.
 func Load(paths []string, options Options) (*Set, error) {
 	l := &loader{Options: options, byKey: map[Key]*Object{}}
-	// Everything is read before anything is parsed, so that too much is refused at once.
+	// All files are read before any is parsed, so that input which is too large is refused at once.
 	for _, path := range paths {
 		if err := l.readPath(path, nil); err != nil {
 			return nil, err
@@ -67,20 +71,21 @@ func Load(paths []string, options Options) (*Set, error) {
 	for _, f := range l.files {
 		l.parse(f)
 	}
-	if len(l.faults) > maxFaults {
-		l.faults = append(l.faults[:maxFaults], errors.New("and more"))
+	if len(l.errs) > maxErrors {
+		l.errs = append(l.errs[:maxErrors], errors.New("and more"))
 	}
-	if len(l.faults) > 0 {
-		return nil, errors.Join(l.faults...)
+	if len(l.errs) > 0 {
+		return nil, errors.Join(l.errs...)
 	}
 	return &l.Set, nil
 }
 
-// readPath is given the folders above path, since a link can lead back to one of them.
+// readPath reads a file or a folder. above lists the folders that led here, because a symbolic link can point back to one of them.
 func (l *loader) readPath(path string, above []os.FileInfo) error {
 	if path == "-" && above == nil {
 		return l.read("<stdin>", l.Stdin)
 	}
+	// A path that the user named is read whatever its extension.
 	named := above == nil
 	isManifest := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
 	info, err := os.Stat(path)
@@ -121,14 +126,16 @@ func (l *loader) read(name string, from io.Reader) error {
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", name, err)
 	}
-	if l.bytes += len(data); l.bytes > MaxBytes {
+	l.bytes += len(data)
+	if l.bytes > MaxBytes {
 		return fmt.Errorf("%s: the input is larger than %d MiB; plan fewer files at a time", name, MaxBytes>>20)
 	}
 	l.files = append(l.files, file{name, data})
 	return nil
 }
 
-// text returns a file as UTF-8 with plain line ends. Windows tools write UTF-16, and marks that cat leaves in the middle.
+// text returns a file as UTF-8 with Unix line endings. Windows tools may write UTF-16 and byte order marks, and concatenating such
+// files leaves marks in the middle.
 func (f file) text() ([]byte, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), bytes.TrimPrefix(f.data, []byte("\ufeff")))
 	if err != nil {
@@ -137,7 +144,8 @@ func (f file) text() ([]byte, error) {
 	text = []byte(strings.NewReplacer("\r\n\ufeff", "\n", "\n\ufeff", "\n", "\r\n", "\n", "\r", "\n").Replace(string(text)))
 	number := 0
 	for line := range bytes.Lines(text) {
-		if number++; !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+		number++
+		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
 			return nil, Position{f.name, number}.Errorf("this is not UTF-8 text; save the file as UTF-8")
 		}
 	}

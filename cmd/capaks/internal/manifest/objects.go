@@ -24,7 +24,7 @@ import (
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 )
 
-// kinds are those that are read. All others are passed over.
+// kinds maps the kinds that Load reads to their Go types. Objects of all other kinds are skipped.
 var kinds = map[schema.GroupVersionKind]reflect.Type{}
 
 func init() {
@@ -33,7 +33,8 @@ func init() {
 		clusterv1.GroupVersion:      {&clusterv1.Cluster{}, &clusterv1.MachinePool{}},
 		clusterv1beta1.GroupVersion: {&clusterv1beta1.Cluster{}, &clusterv1beta1.MachinePool{}},
 		infrav1.GroupVersion: {
-			&infrav1.AzureClusterIdentity{}, &infrav1.AzureManagedCluster{}, &infrav1.AzureManagedControlPlane{}, &infrav1.AzureManagedMachinePool{},
+			&infrav1.AzureClusterIdentity{}, &infrav1.AzureManagedCluster{},
+			&infrav1.AzureManagedControlPlane{}, &infrav1.AzureManagedMachinePool{},
 		},
 	} {
 		for _, object := range objects {
@@ -54,20 +55,24 @@ type Object struct {
 	Position Position
 	// Typed is the object without defaults. Cluster API's kinds are converted to v1beta2.
 	Typed client.Object
-	// Document is the object as it was written, less its status.
+	// Document is the object as it was written, without its status.
 	Document map[string]any
 	// Err is set on a Secret or ConfigMap that cannot be read, which matters only if a cluster refers to it.
 	Err error
 
+	// lines maps the path of each field to its line.
 	lines map[string]int
 }
 
-// At returns where a field such as spec.taints[0].key is written or, failing that, the nearest one above it.
+// At returns the position of a field such as spec.taints[0].key. If the field is not written, it returns that of its nearest
+// parent.
 func (o *Object) At(field string) Position {
-	for ; field != ""; field = field[:max(0, strings.LastIndexAny(field, ".["))] {
+	for field != "" {
 		if line, ok := o.lines[field]; ok {
 			return Position{o.Position.File, line}
 		}
+		parentEnd := max(0, strings.LastIndexAny(field, ".["))
+		field = field[:parentEnd]
 	}
 	return o.Position
 }
@@ -75,19 +80,19 @@ func (o *Object) At(field string) Position {
 func (l *loader) parse(f file) {
 	documents, err := f.documents()
 	if err != nil {
-		l.faults = append(l.faults, err)
+		l.errs = append(l.errs, err)
 	}
 	for _, document := range documents {
 		l.add(f.name, document, schema.GroupVersionKind{}, 0)
 	}
 }
 
-// add takes an object or a list of them. implied is the kind of the items of a typed list, which need not repeat it.
+// add loads an object or a list of objects. implied is the kind of a typed list's items, which need not state it themselves.
 func (l *loader) add(name string, node *yaml.Node, implied schema.GroupVersionKind, depth int) {
 	node = resolved(node)
 	d := &decoder{loader: l, file: name, lines: map[string]int{}}
-	defer func() { l.faults = append(l.faults, d.faults...) }()
-	if !d.spend(node, depth) || isNull(node) {
+	defer func() { l.errs = append(l.errs, d.errs...) }()
+	if !d.withinLimits(node, depth) || isNull(node) {
 		return
 	}
 	if node.Kind == yaml.SequenceNode {
@@ -101,32 +106,40 @@ func (l *loader) add(name string, node *yaml.Node, implied schema.GroupVersionKi
 		members[e.key.Value] = resolved(e.value)
 	}
 	text := func(key string) string { return cmp.Or(members[key], &yaml.Node{}).Value }
-	apiVersion, kind := cmp.Or(text("apiVersion"), implied.GroupVersion().String()), cmp.Or(text("kind"), implied.Kind)
+	apiVersion := cmp.Or(text("apiVersion"), implied.GroupVersion().String())
+	kind := cmp.Or(text("kind"), implied.Kind)
 	gvk := schema.FromAPIVersionAndKind(apiVersion, kind)
-	switch itemKind, isList := strings.CutSuffix(kind, "List"); {
-	case len(d.faults) > 0:
+	itemKind, isList := strings.CutSuffix(kind, "List")
+	switch {
+	case len(d.errs) > 0:
+		// The top-level keys have a mistake, so the kind cannot be trusted.
 	case apiVersion == "" || kind == "":
-		d.fault(node, "", "this is no Kubernetes object, which needs both apiVersion and kind")
+		d.errorf(node, "", "this is no Kubernetes object, which needs both apiVersion and kind")
 	case isList && members["items"] != nil:
 		l.add(name, members["items"], gvk.GroupVersion().WithKind(itemKind), depth+1)
 	case kinds[gvk] != nil:
 		d.object(node, gvk)
 	default:
-		if why := mistaken(apiVersion, kind); why != "" {
-			d.fault(cmp.Or(members["kind"], node), "", "%s", why)
+		if why := misspeltKind(apiVersion, kind); why != "" {
+			d.errorf(cmp.Or(members["kind"], node), "", "%s", why)
 		}
 	}
 }
 
-// mistaken tells a slip in one of our kinds from an unrelated kind. Passing over a slip would plan a deletion.
-func mistaken(apiVersion, kind string) string {
-	if name := variable.FindStringSubmatch(apiVersion + kind); name != nil {
-		return leftover(name[1])
+// misspeltKind describes the mistake if a kind looks like one of ours misspelt, and returns "" for an unrelated kind. Skipping a
+// misspelt object would make the plan show its deletion.
+func misspeltKind(apiVersion, kind string) string {
+	if name := variablePattern.FindStringSubmatch(apiVersion + kind); name != nil {
+		return unreplacedVariable(name[1])
 	}
 	group, _, _ := strings.Cut(apiVersion, "/")
-	for _, known := range slices.SortedFunc(maps.Keys(kinds), func(a, b schema.GroupVersionKind) int { return strings.Compare(b.String(), a.String()) }) {
-		related := near(group, known.Group) || kind == known.Kind && (strings.HasPrefix(kind, "Azure") || strings.HasSuffix(group, ".x-k8s.io") && group != "kind.x-k8s.io")
-		if known.Group != "" && near(kind, known.Kind) && related {
+	// The reverse order puts the newest version of a kind first, so that it is the one suggested.
+	reversed := func(a, b schema.GroupVersionKind) int { return strings.Compare(b.String(), a.String()) }
+	inClusterAPI := strings.HasSuffix(group, ".x-k8s.io") && group != "kind.x-k8s.io"
+	for _, known := range slices.SortedFunc(maps.Keys(kinds), reversed) {
+		wrongGroup := kind == known.Kind && (strings.HasPrefix(kind, "Azure") || inClusterAPI)
+		related := similar(group, known.Group) || wrongGroup
+		if known.Group != "" && similar(kind, known.Kind) && related {
 			return fmt.Sprintf("there is no kind %.60q in %.60q; did you mean %s in %s?", kind, apiVersion, known.Kind, known.GroupVersion())
 		}
 	}
@@ -136,6 +149,7 @@ func mistaken(apiVersion, kind string) string {
 	return ""
 }
 
+// object decodes an object of a known kind, and adds it to the set unless it has a mistake or is already there.
 func (d *decoder) object(node *yaml.Node, gvk schema.GroupVersionKind) {
 	d.secret = gvk.Kind == "Secret"
 	document, _ := d.value(node, kinds[gvk], "", 0).(map[string]any)
@@ -145,32 +159,45 @@ func (d *decoder) object(node *yaml.Node, gvk schema.GroupVersionKind) {
 	u := &unstructured.Unstructured{Object: document}
 	u.SetGroupVersionKind(gvk)
 	u.SetNamespace(cmp.Or(u.GetNamespace(), d.Namespace))
-	o := &Object{Key: Key{gvk.Kind, u.GetNamespace(), u.GetName()}, Position: Position{d.file, node.Line}, Document: document, lines: d.lines}
-	if len(d.faults) == 0 {
+	o := &Object{
+		Key:      Key{gvk.Kind, u.GetNamespace(), u.GetName()},
+		Position: Position{d.file, node.Line},
+		Document: document,
+		lines:    d.lines,
+	}
+	if len(d.errs) == 0 {
 		var err error
-		if o.Typed, err = decode(document, kinds[gvk]); err != nil {
-			d.fault(node, "", "this %s cannot be read: %v", gvk.Kind, err)
+		o.Typed, err = decode(document, kinds[gvk])
+		if err != nil {
+			d.errorf(node, "", "this %s cannot be read: %v", gvk.Kind, err)
 		}
 	}
 	earlier := d.byKey[o.Key]
-	if earlier != nil && len(d.faults) == 0 && !reflect.DeepEqual(earlier.Document, document) {
-		d.fault(node, "", "%s is declared differently at %s; keep one of the two", o.Key, earlier.Position)
+	if earlier != nil && len(d.errs) == 0 && !reflect.DeepEqual(earlier.Document, document) {
+		d.errorf(node, "", "%s is declared differently at %s; keep one of the two", o.Key, earlier.Position)
 	}
 	switch {
 	case gvk.Group == "":
-		cmp.Or(earlier, o).Err, d.faults = errors.Join(append(d.faults, cmp.Or(earlier, o).Err)...), nil
-	case len(d.faults) > 0:
+		// A mistake in a Secret or ConfigMap matters only if a cluster refers to it, so it is kept on the object.
+		kept := cmp.Or(earlier, o)
+		kept.Err = errors.Join(append(d.errs, kept.Err)...)
+		d.errs = nil
+	case len(d.errs) > 0:
+		// The name is checked only in an object that has no other mistake.
 	case o.Name == "":
-		d.fault(node, "metadata.name", "this %s needs a name", gvk.Kind)
+		d.errorf(node, "metadata.name", "this %s needs a name", gvk.Kind)
 	case len(validation.IsDNS1123Subdomain(o.Name)) > 0:
-		// Otherwise it would show as a loose end in each object that refers to this one.
-		d.faults = append(d.faults, o.At("metadata.name").Errorf("metadata.name: %+.80q must be at most 253 of a-z, 0-9, - and ., with a letter or digit at each end", o.Name))
+		// Without this check, the mistake would show as a broken reference in each object that names this one.
+		d.errs = append(d.errs, o.At("metadata.name").Errorf(
+			"metadata.name: %+.80q must be at most 253 of a-z, 0-9, - and ., with a letter or digit at each end", o.Name))
 	}
-	if earlier == nil && len(d.faults) == 0 {
-		d.byKey[o.Key], d.Objects = o, append(d.Objects, o)
+	if earlier == nil && len(d.errs) == 0 {
+		d.byKey[o.Key] = o
+		d.Objects = append(d.Objects, o)
 	}
 }
 
+// decode turns a document into its Go type, and converts Cluster API's v1beta1 kinds to v1beta2.
 func decode(document map[string]any, kind reflect.Type) (client.Object, error) {
 	object, _ := reflect.New(kind).Interface().(client.Object)
 	data, err := json.Marshal(document)

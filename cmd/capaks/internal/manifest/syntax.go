@@ -23,25 +23,28 @@ const (
 )
 
 var (
-	yamlError = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
-	variable  = regexp.MustCompile(`\$\{([A-Za-z_]\w*)`)
+	yamlError       = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
+	variablePattern = regexp.MustCompile(`\$\{([A-Za-z_]\w*)`)
 )
 
-// documents parses a file as a run of JSON values or of YAML documents.
+// documents parses a file as a sequence of JSON values or of YAML documents.
 func (f file) documents() ([]*yaml.Node, error) {
 	text, err := f.text()
 	if err != nil {
 		return nil, err
 	}
-	if start := bytes.TrimSpace(text); len(start) == 0 || start[0] != '{' && start[0] != '[' {
+	start := bytes.TrimSpace(text)
+	looksLikeJSON := len(start) > 0 && (start[0] == '{' || start[0] == '[')
+	if !looksLikeJSON {
 		return f.parseYAML(text)
 	}
 	documents, jsonErr := f.parseJSON(text)
 	if jsonErr == nil {
 		return documents, nil
 	}
-	// YAML can start with a bracket too, but would take a comment in JSON for part of a key.
-	if documents, err := f.parseYAML(text); err == nil && !strings.HasSuffix(strings.ToLower(f.name), ".json") {
+	// YAML can start with a bracket too. A .json file is never taken as YAML, which would read a comment in it as part of a key.
+	documents, err = f.parseYAML(text)
+	if err == nil && !strings.HasSuffix(strings.ToLower(f.name), ".json") {
 		return documents, nil
 	}
 	return nil, jsonErr
@@ -49,17 +52,21 @@ func (f file) documents() ([]*yaml.Node, error) {
 
 func (f file) parseYAML(text []byte) ([]*yaml.Node, error) {
 	var documents []*yaml.Node
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	for {
 		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
 			return documents, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, f.explain(text, err)
 		}
 		documents = append(documents, document.Content...)
 	}
 }
 
+// explain turns the YAML parser's error into one with a position and, for a common mistake, a remedy.
 func (f file) explain(text []byte, err error) error {
 	match := yamlError.FindStringSubmatch(err.Error())
 	if match == nil {
@@ -69,21 +76,26 @@ func (f file) explain(text []byte, err error) error {
 	number = max(number, 1)
 	// The parser may name a line next to the one at fault.
 	lines := strings.Split(string(text), "\n")
-	for _, near := range []int{number, number + 1, number - 1, number - 2} {
-		if near >= 1 && near <= len(lines) && slip(lines[near-1]) != "" {
-			return Position{f.name, near}.Errorf("%s", slip(lines[near-1]))
+	for _, nearby := range []int{number, number + 1, number - 1, number - 2} {
+		if nearby < 1 || nearby > len(lines) {
+			continue
+		}
+		if mistake := commonMistake(lines[nearby-1]); mistake != "" {
+			return Position{f.name, nearby}.Errorf("%s", mistake)
 		}
 	}
 	return Position{f.name, number}.Errorf("this is not valid YAML: %s", match[2])
 }
 
-// slip names a common mistake in a line that cannot be parsed, or returns "".
-func slip(line string) string {
-	switch name, text := variable.FindStringSubmatch(line), strings.TrimLeft(line, " "); {
+// commonMistake describes a well-known mistake in a line that cannot be parsed, or returns "".
+func commonMistake(line string) string {
+	name := variablePattern.FindStringSubmatch(line)
+	text := strings.TrimLeft(line, " ")
+	switch {
 	case strings.HasPrefix(text, "#"):
 		return ""
 	case name != nil:
-		return leftover(name[1])
+		return unreplacedVariable(name[1])
 	case strings.HasPrefix(text, "\t"):
 		return "YAML cannot be indented with tabs; use spaces"
 	case strings.HasPrefix(text, "```"):
@@ -96,11 +108,13 @@ func slip(line string) string {
 	return ""
 }
 
-func leftover(name string) string {
-	return "${" + name + "} has not been replaced; run the file through 'clusterctl generate yaml' or envsubst, or pass --literal-variables if it is text"
+func unreplacedVariable(name string) string {
+	return "${" + name + "} has not been replaced; " +
+		"run the file through 'clusterctl generate yaml' or envsubst, or pass --literal-variables if it is text"
 }
 
-// jsonParser builds YAML's nodes from JSON, some of which (escaped emoji, values in a row) is no YAML.
+// jsonParser builds YAML nodes from JSON. The YAML parser cannot do that, because some JSON is not valid YAML, such as an escaped
+// emoji or several values in a row.
 type jsonParser struct {
 	*json.Decoder
 	text         []byte
@@ -163,12 +177,13 @@ func (p *jsonParser) value(depth int) (*yaml.Node, error) {
 	return node, err
 }
 
-// tagOf types a scalar as kubectl does, which reads YAML 1.1: there, an unquoted "no" is false.
+// tagOf returns a scalar's type as kubectl sees it. kubectl reads YAML 1.1, in which an unquoted "no" is false.
 func tagOf(node *yaml.Node) string {
-	if _, ok := oldBooleans[node.Value]; ok && node.Style == 0 {
+	if _, ok := yaml11Booleans[node.Value]; ok && node.Style == 0 {
 		return boolTag
 	}
-	switch tag := node.ShortTag(); tag {
+	tag := node.ShortTag()
+	switch tag {
 	case boolTag, intTag, floatTag, nullTag:
 		return tag
 	default:
@@ -176,11 +191,12 @@ func tagOf(node *yaml.Node) string {
 	}
 }
 
-var oldBooleans = map[string]bool{
+var yaml11Booleans = map[string]bool{
 	"y": true, "Y": true, "yes": true, "Yes": true, "YES": true, "on": true, "On": true, "ON": true,
 	"n": false, "N": false, "no": false, "No": false, "NO": false, "off": false, "Off": false, "OFF": false,
 }
 
+// resolved returns the node that an alias points to, and any other node as it is.
 func resolved(node *yaml.Node) *yaml.Node {
 	if node != nil && node.Kind == yaml.AliasNode {
 		return node.Alias

@@ -1,4 +1,4 @@
-// Package output prints for people or for scripts.
+// Package output prints the results of capaks, as text for people or as JSON for scripts.
 package output
 
 import (
@@ -40,7 +40,7 @@ func (f *Format) Set(text string) error {
 // Style is how a line looks on a terminal.
 type Style string
 
-// The styles, as ANSI parameters.
+// Each style's value is its ANSI parameter.
 const (
 	Plain  Style = ""
 	Bold   Style = "1"
@@ -62,19 +62,20 @@ type Printer struct {
 // New returns a Printer that uses colour only on a terminal, and not under NO_COLOR.
 func New(to io.Writer) *Printer {
 	file, ok := to.(*os.File)
-	return &Printer{to: to, colour: ok && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	isTerminal := ok && term.IsTerminal(int(file.Fd()))
+	return &Printer{to: to, colour: isTerminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
 }
 
-// Line prints one line. Control characters in it, which Azure or a manifest may supply, are spelt out.
+// Line prints one line. It escapes control characters, because text from Azure or a manifest could otherwise control the terminal.
 func (p *Printer) Line(style Style, format string, args ...any) {
 	line := printable(fmt.Sprintf(format, args...))
 	if p.colour && style != Plain {
 		line = "\x1b[" + string(style) + "m" + line + "\x1b[0m"
 	}
-	_, _ = io.WriteString(p, line+"\n") // Err reports it.
+	_, _ = io.WriteString(p, line+"\n") // Write keeps the error for Err.
 }
 
-// Warning prints a line that is no failure.
+// Warning prints a message that does not make the command fail.
 func (p *Printer) Warning(text string) { p.Line(Yellow, "Warning: %s", text) }
 
 // Error prints each line of an error.
@@ -94,7 +95,7 @@ func (p *Printer) JSON(value any) error {
 	return encoder.Encode(value)
 }
 
-// Write passes data on as it is.
+// Write writes data unchanged, and remembers the first error.
 func (p *Printer) Write(data []byte) (int, error) {
 	n, err := p.to.Write(data)
 	p.err = cmp.Or(p.err, err)
@@ -104,6 +105,7 @@ func (p *Printer) Write(data []byte) (int, error) {
 // Err returns the first failure to write.
 func (p *Printer) Err() error { return p.err }
 
+// printable replaces control characters, including those that reorder text, with their escapes.
 func printable(text string) string {
 	var out strings.Builder
 	for _, r := range text {

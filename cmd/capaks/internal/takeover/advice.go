@@ -12,35 +12,42 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/controllers"
 )
 
-// noStep stands for a run that has worked on none.
+// noStep is the step index of a run that has not worked on any step.
 const noStep = -1
 
-// waysOut says how to go on and how to go back, if Clusters are paused. reached is the furthest step that was worked on,
-// perhaps since this survey. The API server may be out of reach by now, so the commands allow for whatever that step did.
-func (s *survey) waysOut(reached int) []string {
+// recoveryAdvice tells the user how to continue and how to go back, if any Clusters are paused. reached is the furthest step that
+// was worked on, which may have happened after this snapshot. The API server may be unreachable by now, so the commands allow for
+// whatever that step may have done.
+func (s *snapshot) recoveryAdvice(reached int) []string {
 	if reached == noStep && !slices.ContainsFunc(s.clusters, isMarked) {
 		return nil
 	}
-	lines := []string{"The takeover is unfinished. Its Clusters stay paused, and go on running in Azure. To go on from where it stopped, run:", "  " + s.applyCommand()}
+	lines := []string{
+		"The takeover is unfinished. Its Clusters stay paused, and go on running in Azure. To go on from where it stopped, run:",
+		"  " + s.applyCommand(),
+	}
 	switch {
-	case !s.underCAPZ():
+	case !s.capzIsPresent():
 		return append(lines, `CAPZ has gone. To have it back, follow "The way back" in docs/takeover.md.`)
-	case reached >= deleteStep || !s.capzIsWhole():
-		return append(lines, `CAPZ is partly removed. To have it back, first go on until it has gone, then follow "The way back" in docs/takeover.md.`)
+	case reached >= deleteStep || !s.capzIsIntact():
+		return append(lines,
+			`CAPZ is partly removed. To have it back, first go on until it has gone, then follow "The way back" in docs/takeover.md.`)
 	}
 	lines = append(lines, "To go back to CAPZ instead, run:")
-	for _, command := range s.wayBack(reached) {
+	for _, command := range s.rollbackCommands(reached) {
 		lines = append(lines, "  "+command)
 	}
 	return lines
 }
 
-// capzIsWhole reports whether CAPZ would find all that it had. Started again, it would set an ASO object that is being
-// deleted back to deleting its resource, and would forget that it made one whose object has gone.
-func (s *survey) capzIsWhole() bool {
-	objects := where(s.aso, asoObject.isCAPZs)
-	if len(s.managers()) == 0 || !slices.ContainsFunc(s.components, isWebhook) || len(objects) == 0 && !s.capzRuns() ||
-		slices.ContainsFunc(objects, asoObject.isLettingGo) {
+// capzIsIntact reports whether CAPZ still has everything that it had, so that it is safe to start it again. Otherwise it could
+// make an ASO object that is being deleted delete its Azure resource, or forget that it created a resource whose ASO object is
+// gone.
+func (s *snapshot) capzIsIntact() bool {
+	objects := filter(s.aso, asoObject.isCAPZs)
+	installed := len(s.managers()) > 0 && slices.ContainsFunc(s.components, isWebhook)
+	objectsDeleted := len(objects) == 0 && !s.capzRuns()
+	if !installed || objectsDeleted || slices.ContainsFunc(objects, asoObject.isDetaching) {
 		return false
 	}
 	held := map[string]bool{}
@@ -58,20 +65,20 @@ func (s *survey) capzIsWhole() bool {
 	return true
 }
 
-// wayBack lists the commands that undo the steps before the deletion of the ASO objects.
-func (s *survey) wayBack(reached int) []string {
+// rollbackCommands lists the commands that undo the steps before the deletion of the ASO objects.
+func (s *snapshot) rollbackCommands(reached int) []string {
 	var commands []string
 	for _, manager := range s.managers() {
 		if reached >= stopStep || isStopped(manager) {
 			commands = append(commands, s.startCommand(manager))
 		}
 	}
-	// ASO does not write to a ConfigMap that it does not own, and makes one that is missing again.
+	// ASO does not write to a ConfigMap that it no longer owns, but it recreates one that is missing.
 	for _, issuer := range s.issuers {
 		commands = append(commands, s.kubectl("delete", "configmap", issuer.Name, "-n", issuer.Namespace, "--ignore-not-found"))
 	}
 	for _, object := range s.aso {
-		if object.hasLeftTheSpec() && object.wasManaged() && !deleting(object) {
+		if object.hasLeftTheSpec() && object.wasManaged() && !isDeleting(object) {
 			commands = append(commands, s.annotateCommand(object, policyAnnotation+"=manage", prePauseAnnotation+"-"))
 		}
 	}
@@ -88,7 +95,7 @@ func (s *survey) wayBack(reached int) []string {
 func isStopped(deployment appsv1.Deployment) bool { return ptr.Deref(deployment.Spec.Replicas, 1) == 0 }
 
 func (t *Takeover) startCommands(deployments []appsv1.Deployment) (commands []string) {
-	for _, deployment := range where(deployments, isStopped) {
+	for _, deployment := range filter(deployments, isStopped) {
 		commands = append(commands, t.startCommand(deployment))
 	}
 	return commands
@@ -118,7 +125,7 @@ func (t *Takeover) initCommand() string {
 // needsNoQuotes matches a word that a POSIX shell takes as it is.
 var needsNoQuotes = regexp.MustCompile(`^[\w./:=@-]+$`)
 
-// command aims a command at this management cluster: without the user's flags, it would act on another.
+// command returns a shell command with the user's --kubeconfig and --context. Without them it could act on another cluster.
 func (t *Takeover) command(contextFlag string, words ...string) string {
 	if t.Kubeconfig != "" {
 		words = append(words, "--kubeconfig", t.Kubeconfig)

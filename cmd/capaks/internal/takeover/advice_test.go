@@ -132,7 +132,7 @@ func TestEveryFailureSaysHowToGoOnAndTheWayBackWorks(t *testing.T) {
 	onward := And(ContainSubstring("capaks takeover --apply"), ContainSubstring("first go on until it has gone"), Not(ContainSubstring("kubectl")))
 	r.Expect(r.failAfter("delete")).To(MatchError(onward))
 	r.Expect(management.Delete(r.ctx, &infrav1.AzureManagedMachinePool{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "shop-pool1"}})).To(Succeed())
-	s, err := r.takeover().survey(r.ctx)
+	s, err := r.takeover().takeSnapshot(r.ctx)
 	r.Expect(err).NotTo(HaveOccurred())
 	r.Expect(problems(s.report())).To(BeEmpty(), "it must not advise to let CAPZ finish that deletion")
 	r.Expect(strings.Join(s.report().Next, "\n")).To(onward)
@@ -144,11 +144,11 @@ func TestEveryFailureSaysHowToGoOnAndTheWayBackWorks(t *testing.T) {
 func (r *rig) awaitRehearsal(found OmegaMatcher) {
 	r.t.Helper()
 	r.Eventually(func() ([]string, error) {
-		s, err := r.takeover().survey(r.ctx)
+		s, err := r.takeover().takeSnapshot(r.ctx)
 		if err != nil {
 			return nil, err
 		}
-		return problems(s.rehearsedReport(r.ctx)), nil
+		return problems(s.reportWithDryRun(r.ctx)), nil
 	}, time.Minute).Should(found)
 }
 
@@ -173,7 +173,7 @@ func TestAWriteThatWouldBeRefusedIsFoundBeforeAnyClusterIsPaused(t *testing.T) {
 	r.Expect(problems(r.apply())).To(found)
 	r.Expect(r.writes).To(BeEmpty())
 	r.Expect(get(r, cluster("shop")).Spec.Paused).To(BeNil())
-	r.Expect(r.Objects(r.ctx)).To(HaveEach(WithTransform(func(object unstructured.Unstructured) bool { return deleting(&object) }, BeFalse())))
+	r.Expect(r.Objects(r.ctx)).To(HaveEach(WithTransform(func(object unstructured.Unstructured) bool { return isDeleting(&object) }, BeFalse())))
 	get(r, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "shop-aso-secret"}})
 
 	r.destroy(guard)
@@ -187,7 +187,7 @@ func TestTheCommandsOfEachRemedyMakeItsCheckPass(t *testing.T) {
 		t.Helper()
 		report := r.apply()
 		r.Expect(problems(report)).To(HaveEach(ContainSubstring(problem)))
-		for _, check := range where(report.Checks, func(check Check) bool { return len(check.Problems) > 0 }) {
+		for _, check := range filter(report.Checks, func(check Check) bool { return len(check.Problems) > 0 }) {
 			r.follow(check.Commands)
 		}
 		r.expectAzureWhole()

@@ -30,7 +30,7 @@ const (
 	credentialSuffix   = "-aso-secret"
 )
 
-// asoVersion is a version named after a date, as in v1api20231001storage.
+// asoVersion matches ASO's API versions, which are named after a date, as in v1api20231001storage.
 var asoVersion = regexp.MustCompile(`^v(1api|1beta|1alpha1api)?\d{8}`)
 
 // asoObject is an object of Azure Service Operator, which stands for one Azure resource.
@@ -40,32 +40,35 @@ type asoObject struct {
 	owner client.Object
 }
 
+// isCAPZs reports whether a control plane or a pool controls the object.
 func (o asoObject) isCAPZs() bool {
 	owner := metav1.GetControllerOf(o)
 	return owner != nil && (owner.Kind == infrav1.AzureManagedControlPlaneKind || owner.Kind == infrav1.AzureManagedMachinePoolKind)
 }
 
-// couldDelete reports whether ASO would delete the Azure resource along with the object. A policy that we do not know counts as one that does.
+// couldDelete reports whether ASO would delete the Azure resource along with the object. To be safe, an unknown policy counts as
+// one that deletes.
 func (o asoObject) couldDelete() bool {
 	policy := o.GetAnnotations()[policyAnnotation]
 	return policy != "skip" && policy != "detach-on-delete"
 }
 
-// isLettingGo holds while an object is being deleted without its Azure resource.
-func (o asoObject) isLettingGo() bool { return deleting(o) && !o.couldDelete() }
+// isDetaching reports whether the object is being deleted under a policy that keeps its Azure resource.
+func (o asoObject) isDetaching() bool { return isDeleting(o) && !o.couldDelete() }
 
 func (o asoObject) text(path ...string) string {
 	text, _, _ := unstructured.NestedString(o.Object, path...)
 	return text
 }
 
-// id is that of the Azure resource. ASO notes it in an annotation before its first write, and in status only afterwards.
+// id returns the Azure resource's ID. ASO puts it in an annotation before its first write, and in status only afterwards.
 func (o asoObject) id() string {
 	return cmp.Or(o.text("status", "id"), o.GetAnnotations()[idAnnotation])
 }
 
-// skipping returns a copy that ASO only reads. The earlier policy is saved where CAPZ looks for it after an unpause.
-func (o asoObject) skipping() *unstructured.Unstructured {
+// withSkipPolicy returns a copy of the object with the policy skip, under which ASO only reads. It saves the earlier policy in the
+// annotation that CAPZ restores it from after a pause.
+func (o asoObject) withSkipPolicy() *unstructured.Unstructured {
 	annotations := map[string]string{prePauseAnnotation: o.GetAnnotations()[policyAnnotation]}
 	maps.Copy(annotations, o.GetAnnotations())
 	annotations[policyAnnotation] = "skip"
@@ -74,12 +77,13 @@ func (o asoObject) skipping() *unstructured.Unstructured {
 	return changed
 }
 
-// wasManaged reports whether CAPZ would delete the Azure resource with its cluster, were that not paused.
+// wasManaged reports whether CAPZ would delete the Azure resource with its cluster, if the cluster were not paused.
 func (o asoObject) wasManaged() bool {
 	return cmp.Or(o.GetAnnotations()[prePauseAnnotation], o.GetAnnotations()[policyAnnotation]) == "manage"
 }
 
-// hasLeftTheSpec finds the objects whose policy CAPZ no longer looks after. They last until the control plane goes.
+// hasLeftTheSpec reports whether the control plane no longer declares the object's resource. CAPZ then stops updating the object's
+// policy, but keeps the object until the control plane is deleted.
 func (o asoObject) hasLeftTheSpec() bool {
 	controlPlane, ok := o.owner.(*infrav1.AzureManagedControlPlane)
 	if !ok {
@@ -88,9 +92,11 @@ func (o asoObject) hasLeftTheSpec() bool {
 	named := func(name string) bool {
 		return strings.EqualFold(name, cmp.Or(o.text("spec", "azureName"), o.GetName()))
 	}
-	switch spec := &controlPlane.Spec; o.GetKind() {
+	spec := &controlPlane.Spec
+	switch o.GetKind() {
 	case "PrivateEndpoint":
-		return !slices.ContainsFunc(spec.VirtualNetwork.Subnet.PrivateEndpoints, func(e infrav1.PrivateEndpoint) bool { return named(e.Name) })
+		endpoints := spec.VirtualNetwork.Subnet.PrivateEndpoints
+		return !slices.ContainsFunc(endpoints, func(e infrav1.PrivateEndpoint) bool { return named(e.Name) })
 	case "Extension":
 		return !slices.ContainsFunc(spec.Extensions, func(e infrav1.AKSExtension) bool { return named(e.Name) })
 	case "FleetsMember":
@@ -99,17 +105,19 @@ func (o asoObject) hasLeftTheSpec() bool {
 	return false
 }
 
-// isASOKind tells ASO's CRDs from the others under azure.com, of which a management cluster on AKS has several.
+// isASOKind reports whether a CRD is ASO's. A management cluster on AKS has several other CRDs under azure.com.
 func isASOKind(crd *apiextensionsv1.CustomResourceDefinition) bool {
 	return crd.Labels["app.kubernetes.io/name"] == "azure-service-operator" ||
-		slices.ContainsFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return asoVersion.MatchString(v.Name) })
+		slices.ContainsFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {
+			return asoVersion.MatchString(v.Name)
+		})
 }
 
 func isASO(deployment appsv1.Deployment) bool {
 	return strings.Contains(deployment.Name, "azureserviceoperator")
 }
 
-func (s *survey) readASO(ctx context.Context) error {
+func (s *snapshot) readASO(ctx context.Context) error {
 	owners := map[types.UID]client.Object{}
 	for _, owner := range s.owners() {
 		owners[owner.GetUID()] = owner
@@ -140,8 +148,8 @@ func (s *survey) readASO(ctx context.Context) error {
 	return nil
 }
 
-// readIssuers finds the OIDC ConfigMaps, which users' tools read and which would go with their ASO object.
-func (s *survey) readIssuers(ctx context.Context) error {
+// readIssuers finds the OIDC issuer ConfigMaps. Users' tools read them, and they would be garbage-collected with their ASO object.
+func (s *snapshot) readIssuers(ctx context.Context) error {
 	for _, object := range s.aso {
 		if object.GetKind() != "ManagedCluster" || object.owner == nil || s.clusterOf(object.owner) == nil {
 			continue
@@ -160,15 +168,16 @@ func (s *survey) readIssuers(ctx context.Context) error {
 }
 
 // readCredentials finds the copy of its identity's secret that CAPZ has made for ASO in each cluster's namespace.
-func (s *survey) readCredentials(ctx context.Context) error {
-	if !s.underCAPZ() {
+func (s *snapshot) readCredentials(ctx context.Context) error {
+	if !s.capzIsPresent() {
 		return nil
 	}
 	for i := range s.controlPlanes {
 		controlPlane := &s.controlPlanes[i]
 		var secret unstructured.Unstructured
 		secret.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Secret"))
-		key := client.ObjectKey{Namespace: controlPlane.Namespace, Name: controlPlane.Labels[clusterv1.ClusterNameLabel] + credentialSuffix}
+		name := controlPlane.Labels[clusterv1.ClusterNameLabel] + credentialSuffix
+		key := client.ObjectKey{Namespace: controlPlane.Namespace, Name: name}
 		if err := s.Client.Get(ctx, key, &secret); client.IgnoreNotFound(err) != nil {
 			return err
 		}
@@ -189,7 +198,7 @@ var notes = map[string]func(client.Object, azure.ID) error{
 }
 
 // inherit notes on a control plane or a pool the resources of those kinds that CAPZ made for it.
-func (s *survey) inherit(owner client.Object) error {
+func (s *snapshot) inherit(owner client.Object) error {
 	for _, object := range s.aso {
 		note := notes[object.GetKind()]
 		if note == nil || object.owner == nil || object.owner.GetUID() != owner.GetUID() || !object.wasManaged() || object.id() == "" {

@@ -26,10 +26,10 @@ const backupHeader = `# Saved by capaks takeover. It holds Secrets.
 # Its ASO objects are set to "skip", and each has its earlier policy in the annotation ` + prePauseAnnotation + `.
 `
 
-// backUp writes a new file, so that a later run never replaces the one that still has the ASO objects.
-// Only its owner can read it, and it gets its name once it is whole.
-func (t *Takeover) backUp(ctx context.Context, s *survey, folder string) (string, error) {
-	objects, err := s.worthKeeping(ctx)
+// backUp saves a backup and returns its path. It always writes a new file, so that a later run never replaces the backup that
+// still has the ASO objects. Only the file's owner can read it, and it gets its final name once it is complete.
+func (t *Takeover) backUp(ctx context.Context, s *snapshot, folder string) (string, error) {
+	objects, err := s.objectsToBackUp(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -51,7 +51,7 @@ func (t *Takeover) backUp(ctx context.Context, s *survey, folder string) (string
 
 func writeObjects(file *os.File, objects []unstructured.Unstructured) error {
 	out := bufio.NewWriter(file)
-	_, _ = out.WriteString(backupHeader) // Flush reports it.
+	_, _ = out.WriteString(backupHeader) // Flush returns any error.
 	for _, object := range objects {
 		object := object.DeepCopy()
 		object.SetManagedFields(nil)
@@ -64,8 +64,8 @@ func writeObjects(file *os.File, objects []unstructured.Unstructured) error {
 	return out.Flush()
 }
 
-// worthKeeping reads untyped, so that fields which we do not know are kept too.
-func (s *survey) worthKeeping(ctx context.Context) ([]unstructured.Unstructured, error) {
+// objectsToBackUp reads the objects as unstructured data, so that fields which we do not know are saved too.
+func (s *snapshot) objectsToBackUp(ctx context.Context) ([]unstructured.Unstructured, error) {
 	crds := []string{clusterCRD, "machinepools.cluster.x-k8s.io", "clusterclasses.cluster.x-k8s.io"}
 	for _, crd := range s.served {
 		crds = append(crds, crd.Name)
@@ -79,28 +79,30 @@ func (s *survey) worthKeeping(ctx context.Context) ([]unstructured.Unstructured,
 		objects = append(objects, found...)
 	}
 	for _, object := range s.aso {
-		// Restored without its owner, an object is garbage-collected, and must not take its Azure resource along.
-		objects = append(objects, *object.skipping())
+		// An object that is restored without its owner is garbage-collected, and that must not delete its Azure resource.
+		objects = append(objects, *object.withSkipPolicy())
 	}
 	attached, err := s.attachedTo(ctx, objects)
 	if err != nil {
 		return nil, err
 	}
-	// It is the one CRD that the takeover changes.
-	crd, err := s.list(ctx, apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"), client.MatchingFields{"metadata.name": controlPlaneCRD})
+	// The control planes' CRD is the only one that the takeover changes.
+	crdKind := apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition")
+	crd, err := s.list(ctx, crdKind, client.MatchingFields{"metadata.name": controlPlaneCRD})
 	return slices.Concat(objects, attached, s.components, crd), err
 }
 
-// attachedTo returns the Secrets and ConfigMaps that some objects own, or sign in with.
-func (s *survey) attachedTo(ctx context.Context, objects []unstructured.Unstructured) ([]unstructured.Unstructured, error) {
+// attachedTo returns the Secrets and ConfigMaps that the objects own, and the Secrets that the identities among them refer to.
+func (s *snapshot) attachedTo(ctx context.Context, objects []unstructured.Unstructured) ([]unstructured.Unstructured, error) {
 	owners, namespaces, credentials := sets.New[types.UID](), sets.New[string](), sets.New[client.ObjectKey]()
 	for _, object := range objects {
 		if object.GroupVersionKind().Group == clusterv1.GroupVersion.Group {
-			continue // It may be another provider's.
+			continue // Cluster API's objects may belong to another provider, whose Secrets we must not copy.
 		}
 		owners.Insert(object.GetUID())
 		namespaces.Insert(object.GetNamespace())
-		if ref, _, _ := unstructured.NestedStringMap(object.Object, "spec", "clientSecret"); object.GetKind() == infrav1.AzureClusterIdentityKind && ref["name"] != "" {
+		ref, _, _ := unstructured.NestedStringMap(object.Object, "spec", "clientSecret")
+		if object.GetKind() == infrav1.AzureClusterIdentityKind && ref["name"] != "" {
 			for _, namespace := range []string{ref["namespace"], object.GetNamespace()} {
 				credentials.Insert(client.ObjectKey{Namespace: namespace, Name: ref["name"]})
 				namespaces.Insert(namespace)
@@ -114,7 +116,7 @@ func (s *survey) attachedTo(ctx context.Context, objects []unstructured.Unstruct
 			if err != nil {
 				return nil, err
 			}
-			attached = append(attached, where(found, func(object unstructured.Unstructured) bool {
+			attached = append(attached, filter(found, func(object unstructured.Unstructured) bool {
 				return credentials.Has(client.ObjectKeyFromObject(&object)) ||
 					slices.ContainsFunc(object.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owners.Has(owner.UID) })
 			})...)

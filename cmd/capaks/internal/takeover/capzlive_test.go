@@ -36,11 +36,11 @@ func TestTheObjectsOfRealCAPZAreReadRightlyAndTakenOver(t *testing.T) {
 	}
 	r.resources = r.Azure.ResourceIDs()
 
-	s, err := r.takeover().survey(r.ctx)
+	s, err := r.takeover().takeSnapshot(r.ctx)
 	r.Expect(err).NotTo(HaveOccurred())
-	r.Expect(problems(s.rehearsedReport(r.ctx))).To(BeEmpty())
+	r.Expect(problems(s.reportWithDryRun(r.ctx))).To(BeEmpty())
 	for name, want := range clusters {
-		objects := where(s.aso, func(object asoObject) bool { return object.GetNamespace() == name })
+		objects := filter(s.aso, func(object asoObject) bool { return object.GetNamespace() == name })
 		r.Expect(objects).To(HaveLen(want.asoObjects))
 		for _, object := range objects {
 			r.Expect(object.isCAPZs() && object.couldDelete() && object.wasManaged() && !object.hasLeftTheSpec()).To(BeTrue(), s.name(object.Unstructured))

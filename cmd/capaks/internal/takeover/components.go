@@ -18,16 +18,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// sharedAccount stays, since this provider runs as it too, and users annotate it.
-const sharedAccount = "capz-manager"
+// sharedServiceAccount is not removed, because this provider runs as it too and users annotate it.
+const sharedServiceAccount = "capz-manager"
 
-// What an installation consists of, less its CRDs and its namespace: deleting either could delete clusters.
+// These are the kinds that an installation consists of. CRDs and the namespace are left out, because deleting either could
+// delete clusters.
 var (
 	componentCRDs  = []string{"certificates.cert-manager.io", "issuers.cert-manager.io", inventoryCRD}
 	componentKinds = []schema.GroupVersionKind{
 		admissionv1.SchemeGroupVersion.WithKind("MutatingWebhookConfiguration"),
 		admissionv1.SchemeGroupVersion.WithKind("ValidatingWebhookConfiguration"),
-		// These are bound to the account that we share, and clusterctl delete would leave them.
+		// CAPZ's roles are bound to the ServiceAccount that we share, and clusterctl delete would leave them.
 		rbacv1.SchemeGroupVersion.WithKind("ClusterRoleBinding"),
 		rbacv1.SchemeGroupVersion.WithKind("ClusterRole"),
 		rbacv1.SchemeGroupVersion.WithKind("RoleBinding"),
@@ -37,13 +38,13 @@ var (
 		corev1.SchemeGroupVersion.WithKind("ServiceAccount"),
 		corev1.SchemeGroupVersion.WithKind("ConfigMap"),
 		corev1.SchemeGroupVersion.WithKind("Secret"),
-		// Last, since they are what shows that CAPZ is still there.
+		// Deployments come last, because they are what shows that CAPZ is still present.
 		appsv1.SchemeGroupVersion.WithKind("Deployment"),
 	}
 )
 
 // readComponents lists what CAPZ, and the ASO that comes with it, have installed, in the order of their removal.
-func (s *survey) readComponents(ctx context.Context) error {
+func (s *snapshot) readComponents(ctx context.Context) error {
 	deployments := s.deploymentsOf(capzLabel)
 	if len(deployments) == 0 {
 		return nil
@@ -64,9 +65,10 @@ func (s *survey) readComponents(ctx context.Context) error {
 		}
 		all = append(all, objects...)
 	}
-	s.components = where(all, func(object unstructured.Unstructured) bool {
+	s.components = filter(all, func(object unstructured.Unstructured) bool {
 		inItsNamespace := slices.ContainsFunc(deployments, func(d appsv1.Deployment) bool { return d.Namespace == object.GetNamespace() })
-		return (object.GetNamespace() == "" || inItsNamespace) && (object.GetKind() != "ServiceAccount" || object.GetName() != sharedAccount)
+		isShared := object.GetKind() == "ServiceAccount" && object.GetName() == sharedServiceAccount
+		return (object.GetNamespace() == "" || inItsNamespace) && !isShared
 	})
 	return nil
 }
@@ -75,31 +77,34 @@ func isWebhook(object unstructured.Unstructured) bool {
 	return strings.HasSuffix(object.GetKind(), "WebhookConfiguration")
 }
 
-// managers are CAPZ's own Deployments: one, or one for each shard.
-func (s *survey) managers() []appsv1.Deployment {
+// managers returns CAPZ's own Deployments, without ASO's. There is one for each shard.
+func (s *snapshot) managers() []appsv1.Deployment {
 	return slices.DeleteFunc(s.deploymentsOf(capzLabel), isASO)
 }
 
-func runs(deployment appsv1.Deployment) bool {
+func isAvailable(deployment appsv1.Deployment) bool {
 	return ptr.Deref(deployment.Spec.Replicas, 1) > 0 && deployment.Status.AvailableReplicas > 0
 }
 
-// readManager finds CAPZ's pods, which a Deployment stops counting while they still run, and its default subscription.
-func (s *survey) readManager(ctx context.Context) error {
+// readManager reads CAPZ's default subscription and its pods. The pods are needed because a Deployment stops counting a pod that
+// is terminating, although it still runs.
+func (s *snapshot) readManager(ctx context.Context) error {
 	for _, manager := range s.managers() {
 		selector, err := metav1.LabelSelectorAsSelector(manager.Spec.Selector)
 		if err != nil {
 			return err
 		}
 		var pods corev1.PodList
-		if err := s.Client.List(ctx, &pods, client.InNamespace(manager.Namespace), client.MatchingLabelsSelector{Selector: selector}); err != nil {
+		err = s.Client.List(ctx, &pods, client.InNamespace(manager.Namespace), client.MatchingLabelsSelector{Selector: selector})
+		if err != nil {
 			return err
 		}
-		s.capzPods = append(s.capzPods, where(pods.Items, func(pod corev1.Pod) bool {
+		s.capzPods = append(s.capzPods, filter(pods.Items, func(pod corev1.Pod) bool {
 			return pod.Status.Phase != corev1.PodFailed && pod.Status.Phase != corev1.PodSucceeded
 		})...)
 		if s.subscription == "" {
-			if s.subscription, err = s.variable(ctx, manager, "AZURE_SUBSCRIPTION_ID"); err != nil {
+			s.subscription, err = s.variable(ctx, manager, "AZURE_SUBSCRIPTION_ID")
+			if err != nil {
 				return err
 			}
 		}
@@ -107,7 +112,8 @@ func (s *survey) readManager(ctx context.Context) error {
 	return nil
 }
 
-func (s *survey) variable(ctx context.Context, deployment appsv1.Deployment, name string) (string, error) {
+// variable returns the value of an environment variable in a Deployment, following a reference to a Secret.
+func (s *snapshot) variable(ctx context.Context, deployment appsv1.Deployment, name string) (string, error) {
 	for _, container := range deployment.Spec.Template.Spec.Containers {
 		for _, variable := range container.Env {
 			switch {
@@ -125,10 +131,12 @@ func (s *survey) variable(ctx context.Context, deployment appsv1.Deployment, nam
 	return "", nil
 }
 
-// versionOf is a provider's version by clusterctl's inventory or else by the tag of its image, or "".
-func (s *survey) versionOf(provider string) string {
+// versionOf returns a provider's version from clusterctl's inventory, or else from the tag of its image. It returns "" if neither
+// has it.
+func (s *snapshot) versionOf(provider string) string {
 	for _, entry := range s.inventory {
-		if version, _, _ := unstructured.NestedString(entry.Object, "version"); entry.GetName() == provider && version != "" {
+		version, _, _ := unstructured.NestedString(entry.Object, "version")
+		if entry.GetName() == provider && version != "" {
 			return version
 		}
 	}

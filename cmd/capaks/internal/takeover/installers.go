@@ -16,7 +16,7 @@ import (
 // installerCRDs are the kinds by which the Cluster API Operator and Rancher Turtles install a provider.
 var installerCRDs = []string{"infrastructureproviders.operator.cluster.x-k8s.io", "capiproviders.turtles-capi.cattle.io"}
 
-// installerMarks are the labels and annotations that installers leave on what they keep in place.
+// installerMarks lists the labels and annotations that GitOps tools and package managers put on the objects that they manage.
 var installerMarks = []struct{ key, installer string }{
 	{"argocd.argoproj.io/tracking-id", "Argo CD"},
 	{"argocd.argoproj.io/instance", "Argo CD"},
@@ -27,8 +27,8 @@ var installerMarks = []struct{ key, installer string }{
 	{"meta.helm.sh/release-name", "Helm"},
 }
 
-func (s *survey) readInstallers(ctx context.Context) error {
-	if !s.underCAPZ() {
+func (s *snapshot) readInstallers(ctx context.Context) error {
+	if !s.capzIsPresent() {
 		return nil
 	}
 	for _, crd := range installerCRDs {
@@ -36,7 +36,7 @@ func (s *survey) readInstallers(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		s.installers = append(s.installers, where(objects, func(object unstructured.Unstructured) bool {
+		s.installers = append(s.installers, filter(objects, func(object unstructured.Unstructured) bool {
 			name, _, _ := unstructured.NestedString(object.Object, "spec", "name")
 			return cmp.Or(name, object.GetName()) == "azure"
 		})...)
@@ -44,15 +44,17 @@ func (s *survey) readInstallers(ctx context.Context) error {
 	return nil
 }
 
-// reinstallers looks at the CRDs too, which an installer may prune when it is told to let go of CAPZ.
-func (s *survey) reinstallers() []string {
+// reinstallers lists whatever would install CAPZ again. It checks the CRDs too, because an installer may prune them when it is
+// told to stop managing CAPZ.
+func (s *snapshot) reinstallers() []string {
 	var problems, installers []string
 	for i := range s.installers {
 		problems = append(problems, s.name(&s.installers[i])+" installs CAPZ")
 	}
 	kept := map[string][]string{}
 	note := func(object client.Object) {
-		if installer := installerOf(object); installer != "" && object.GetLabels()[clusterv1.ProviderNameLabel] == capzLabel {
+		installer := installerOf(object)
+		if installer != "" && object.GetLabels()[clusterv1.ProviderNameLabel] == capzLabel {
 			if kept[installer] == nil {
 				installers = append(installers, installer)
 			}
@@ -66,12 +68,12 @@ func (s *survey) reinstallers() []string {
 		note(&s.crds[i])
 	}
 	for _, installer := range installers {
-		problems = append(problems, fmt.Sprintf("%s keeps %s", installer, some(kept[installer])))
+		problems = append(problems, fmt.Sprintf("%s keeps %s", installer, abbreviate(kept[installer])))
 	}
 	return problems
 }
 
-// installerOf names what keeps an object in place, and how that shows, or returns "".
+// installerOf names the tool that manages an object, with the evidence for it. It returns "" if there is none.
 func installerOf(object client.Object) string {
 	if owners := object.GetOwnerReferences(); len(owners) > 0 {
 		return fmt.Sprintf("%s %s (an owner reference)", owners[0].Kind, owners[0].Name)
@@ -81,9 +83,11 @@ func installerOf(object client.Object) string {
 			return fmt.Sprintf("%s (%s)", mark.installer, mark.key)
 		}
 	}
-	// Older releases of Argo CD track by a label that others use too.
+	// Older releases of Argo CD track objects by a label that other tools use too, so the field manager must confirm it.
 	const instance = "app.kubernetes.io/instance"
-	byArgo := slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return strings.HasPrefix(entry.Manager, "argocd") })
+	byArgo := slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		return strings.HasPrefix(entry.Manager, "argocd")
+	})
 	if byArgo && object.GetLabels()[instance] != "" {
 		return "Argo CD (" + instance + ")"
 	}

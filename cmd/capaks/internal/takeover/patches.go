@@ -15,10 +15,11 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/services/overrides"
 )
 
-// patchedFields foresees the stalls over fields that CAPZ drops without a word, or sends under a preview of its own.
-func (s *survey) patchedFields() Check {
+// patchedFields checks that the ASO patches name only fields that our AKS API version has. CAPZ silently drops other fields, or
+// sends them under a preview version, but this provider would stall on them.
+func (s *snapshot) patchedFields() Check {
 	const name = "The AKS API version that this provider uses has every patched field"
-	// Nobody can edit a patch once CAPZ's webhooks have stopped, and the takeover must be able to go on.
+	// Once CAPZ's webhooks have stopped, nobody can edit a patch, so this check would block the takeover for good.
 	if !s.capzRuns() {
 		return newCheck(name, nil, "")
 	}
@@ -26,10 +27,14 @@ func (s *survey) patchedFields() Check {
 	for i := range s.controlPlanes {
 		cp := &s.controlPlanes[i]
 		version := services.APIVersion(&cp.Spec.AzureManagedControlPlaneClassSpec)
-		problems = append(problems, s.missingFields(cp, managedclusters.Overrides, asopatch.ValidateCluster, version, cp.Spec.ASOManagedClusterPatches)...)
+		patches := cp.Spec.ASOManagedClusterPatches
+		problems = append(problems, s.missingFields(cp, managedclusters.Overrides, asopatch.ValidateCluster, version, patches)...)
+		cluster := s.clusterOf(cp)
 		for j := range s.pools {
-			if pool := &s.pools[j]; s.clusterOf(cp) != nil && s.clusterOf(pool) == s.clusterOf(cp) {
-				problems = append(problems, s.missingFields(pool, agentpools.Overrides, asopatch.ValidatePool, version, pool.Spec.ASOManagedClustersAgentPoolPatches)...)
+			pool := &s.pools[j]
+			if cluster != nil && s.clusterOf(pool) == cluster {
+				patches := pool.Spec.ASOManagedClustersAgentPoolPatches
+				problems = append(problems, s.missingFields(pool, agentpools.Overrides, asopatch.ValidatePool, version, patches)...)
 			}
 		}
 	}
@@ -37,8 +42,11 @@ func (s *survey) patchedFields() Check {
 		"where a later version has the field, put it back with that version after the takeover")
 }
 
-// missingFields passes over a value that asks for nothing, which the provider leaves out of its requests.
-func (s *survey) missingFields(object client.Object, body overrides.Body, validate func(string) error, version string, patches []string) (problems []string) {
+// missingFields lists the patched fields that an API version lacks. It ignores a blank value, which the provider leaves out of its
+// requests.
+func (s *snapshot) missingFields(
+	object client.Object, body overrides.Body, validate func(string) error, version string, patches []string,
+) (problems []string) {
 	spec := field.NewPath("spec")
 	for i, patch := range patches {
 		if err := validate(patch); errors.Is(err, asopatch.ErrUnknownField) {

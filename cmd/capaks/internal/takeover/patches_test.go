@@ -12,7 +12,7 @@ import (
 func TestPatchedFieldsThatWouldStallAClusterRefuseTheTakeover(t *testing.T) {
 	r := newRig(t)
 	found := func() []string {
-		s, err := r.takeover().survey(r.ctx)
+		s, err := r.takeover().takeSnapshot(r.ctx)
 		r.Expect(err).NotTo(HaveOccurred())
 		return problems(s.report())
 	}

@@ -16,14 +16,14 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/controllers"
 )
 
-// Preview changes nothing. Its report has the plan of each cluster that Azure could be asked about, as it will be
-// once the cluster is released; the error is about the others.
+// Preview reports on a takeover without changing anything. The report includes what this provider would do to each cluster once it
+// is set to Manage. If some clusters cannot be planned, Preview returns the report for the rest, and an error.
 func (t *Takeover) Preview(ctx context.Context, in plan.Azure) (Report, error) {
-	s, err := t.survey(ctx)
+	s, err := t.takeSnapshot(ctx)
 	if err != nil {
 		return Report{}, err
 	}
-	report := s.rehearsedReport(ctx)
+	report := s.reportWithDryRun(ctx)
 	if len(s.clusters) == 0 {
 		return report, nil
 	}
@@ -40,14 +40,19 @@ func (t *Takeover) Preview(ctx context.Context, in plan.Azure) (Report, error) {
 			return nil
 		})
 	}
-	_ = group.Wait() // Each has left its error in errs.
+	_ = group.Wait() // The goroutines leave their errors in errs.
 	report.Plan = new(plan.New(slices.DeleteFunc(results, func(result plan.Result) bool { return result.Name == "" })...))
-	// A failure to sign in is the same for all.
-	errs = slices.CompactFunc(where(errs, func(err error) bool { return err != nil }), func(a, b error) bool { return a.Error() == b.Error() })
+	// A failure to sign in is the same for every cluster, and is reported once.
+	errs = filter(errs, func(err error) bool { return err != nil })
+	errs = slices.CompactFunc(errs, func(a, b error) bool { return a.Error() == b.Error() })
 	return report, errors.Join(errs...)
 }
 
-func (s *survey) plan(ctx context.Context, in plan.Azure, controlPlane *infrav1.AzureManagedControlPlane, machinePools []clusterv1.MachinePool) (plan.Result, error) {
+// plan returns the plan of one cluster as it will be after the takeover: unpaused, managed, and with CAPZ's resources on
+// record.
+func (s *snapshot) plan(
+	ctx context.Context, in plan.Azure, controlPlane *infrav1.AzureManagedControlPlane, machinePools []clusterv1.MachinePool,
+) (plan.Result, error) {
 	cluster := s.clusterOf(controlPlane).DeepCopy()
 	if cluster == nil {
 		return plan.Result{}, nil
@@ -66,11 +71,13 @@ func (s *survey) plan(ctx context.Context, in plan.Azure, controlPlane *infrav1.
 	for i := range machinePools {
 		machinePool := &machinePools[i]
 		ref := machinePool.Spec.Template.Spec.InfrastructureRef
-		if machinePool.Namespace != cluster.Namespace || machinePool.Spec.ClusterName != cluster.Name || ref.Kind != infrav1.AzureManagedMachinePoolKind {
+		ofCluster := machinePool.Namespace == cluster.Namespace && machinePool.Spec.ClusterName == cluster.Name
+		if !ofCluster || ref.Kind != infrav1.AzureManagedMachinePoolKind {
 			continue
 		}
 		for j := range s.pools {
-			if pool := &s.pools[j]; pool.Namespace == cluster.Namespace && pool.Name == ref.Name {
+			pool := &s.pools[j]
+			if pool.Namespace == cluster.Namespace && pool.Name == ref.Name {
 				pool = pool.DeepCopy()
 				if err := s.inherit(pool); err != nil {
 					return plan.Result{}, fmt.Errorf("%s: %w", s.name(pool), err)

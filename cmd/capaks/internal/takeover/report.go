@@ -11,10 +11,10 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/cmd/capaks/internal/plan"
 )
 
-// Report is where a takeover stands. It is also the JSON form.
+// Report says how far a takeover has come. Its JSON form is the output of -o json.
 type Report struct {
 	FormatVersion int `json:"formatVersion"`
-	// CAPZVersion is the version to install again for the way back, while CAPZ is there.
+	// CAPZVersion is the installed version of CAPZ, which a user needs in order to go back. It is empty once CAPZ is gone.
 	CAPZVersion string  `json:"capzVersion,omitempty"`
 	Checks      []Check `json:"checks"`
 	Steps       []Step  `json:"steps"`
@@ -34,7 +34,7 @@ type Check struct {
 	Commands []string `json:"commands,omitempty"`
 }
 
-// Step is one part of a takeover, and the objects that it would change or wait for as things stand.
+// Step is one part of a takeover, with the objects that it would now change or wait for.
 type Step struct {
 	Name    string   `json:"name"`
 	Done    bool     `json:"done"`
@@ -58,9 +58,14 @@ func (r Report) Done() bool {
 	return !slices.ContainsFunc(r.Steps, func(step Step) bool { return !step.Done })
 }
 
-// report lists the checks that are passed in after its own.
-func (s *survey) report(more ...Check) Report {
-	r := Report{FormatVersion: plan.FormatVersion, CAPZVersion: s.versionOf(capzLabel), Checks: append(s.checks(), more...), Steps: []Step{}}
+// report runs the checks, and lists the given ones after them.
+func (s *snapshot) report(more ...Check) Report {
+	r := Report{
+		FormatVersion: plan.FormatVersion,
+		CAPZVersion:   s.versionOf(capzLabel),
+		Checks:        append(s.checks(), more...),
+		Steps:         []Step{},
+	}
 	done := len(s.tooOld) == 0
 	for _, step := range steps {
 		objects := subjectsOf(step.tasks(s))
@@ -71,16 +76,17 @@ func (s *survey) report(more ...Check) Report {
 	return r
 }
 
-func (s *survey) next(r Report) []string {
+// next returns the lines that tell the user what to do now.
+func (s *snapshot) next(r Report) []string {
 	switch {
 	case r.Refused():
-		return append([]string{"Refused. Put right what is marked, and run this again."}, s.waysOut(noStep)...)
+		return append([]string{"Refused. Put right what is marked, and run this again."}, s.recoveryAdvice(noStep)...)
 	case s.awaitsInstallation():
 		return slices.Concat(
 			[]string{"CAPZ is gone, and every cluster is paused and in Observe. Now run:", "  " + s.initCommand(), "  " + s.applyCommand()},
 			s.subscriptionAdvice(), s.deletionAdvice())
 	case !r.Done() && slices.ContainsFunc(s.clusters, isMarked):
-		return append(s.waysOut(noStep), s.subscriptionAdvice()...)
+		return append(s.recoveryAdvice(noStep), s.subscriptionAdvice()...)
 	case !r.Done():
 		return append([]string{"Nothing has been changed. To take the steps, run this again with --apply."}, s.subscriptionAdvice()...)
 	case slices.ContainsFunc(s.controlPlanes, func(cp infrav1.AzureManagedControlPlane) bool {
@@ -95,7 +101,7 @@ func (s *survey) next(r Report) []string {
 	}
 }
 
-func (s *survey) subscriptionAdvice() []string {
+func (s *snapshot) subscriptionAdvice() []string {
 	if !slices.ContainsFunc(s.controlPlanes, func(cp infrav1.AzureManagedControlPlane) bool { return cp.Spec.SubscriptionID == "" }) {
 		return nil
 	}
@@ -106,14 +112,14 @@ func (s *survey) subscriptionAdvice() []string {
 	return []string{"Some control planes name no subscription, so clusterctl init needs AZURE_SUBSCRIPTION_ID_B64 " + value + "."}
 }
 
-func (s *survey) deletionAdvice() (lines []string) {
+func (s *snapshot) deletionAdvice() (lines []string) {
 	for _, object := range s.beingDeleted() {
 		lines = append(lines, s.name(object)+" is being deleted. Under Observe that leaves its resources in Azure, for you to delete.")
 	}
 	return lines
 }
 
-// Print writes the report for people. Without steps, it leaves out those and the checks that pass.
+// Print writes the report as text. If withSteps is false, it leaves out the steps and the checks that pass.
 func (r Report) Print(out *output.Printer, withSteps bool) {
 	if r.CAPZVersion != "" && withSteps {
 		out.Line(output.Plain, "CAPZ is %s.", r.CAPZVersion)
@@ -128,7 +134,7 @@ func (r Report) Print(out *output.Printer, withSteps bool) {
 			case step.Done:
 				out.Line(output.Faint, "  %2d. %s: done", i+1, step.Name)
 			case len(step.Objects) > 0:
-				out.Line(output.Plain, "  %2d. %s: %s", i+1, step.Name, some(step.Objects))
+				out.Line(output.Plain, "  %2d. %s: %s", i+1, step.Name, abbreviate(step.Objects))
 			default:
 				out.Line(output.Plain, "  %2d. %s", i+1, step.Name)
 			}
@@ -160,8 +166,8 @@ func (c Check) print(out *output.Printer, ifPassed bool) {
 	}
 }
 
-// some names the first few of a list.
-func some(names []string) string {
+// abbreviate joins a list of names. Of a long list it shows only the first few, and counts the rest.
+func abbreviate(names []string) string {
 	const shown = 2
 	if len(names) <= shown+1 {
 		return strings.Join(names, ", ")

@@ -1,8 +1,8 @@
 // Package takeover prepares a management cluster that runs CAPZ for this provider. docs/takeover.md describes it.
 //
-// It keeps no state of its own but a mark on each Cluster that it pauses. Each round reads the management cluster
-// afresh, runs every check, and works on the first step that has anything left to do. So it resumes anywhere, and no
-// step acts unless all before it hold at that moment.
+// Its only state is an annotation on each Cluster that it pauses. Each round takes a new snapshot of the management
+// cluster, runs every check, and works on the first step that has anything left to do. A takeover can therefore resume
+// after any interruption, and a step acts only while all the steps before it are complete.
 package takeover
 
 import (
@@ -25,21 +25,24 @@ import (
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 )
 
+// requestTimeout bounds one call to the API server. It is long because ASO's CRDs are megabytes in size.
+const requestTimeout = 2 * time.Minute
+
 // Takeover works on one management cluster.
 type Takeover struct {
 	Client client.Client
-	// Kubeconfig and Context are the user's flags, if any, which each command that is advised must repeat.
+	// Kubeconfig and Context are the user's flags, if any. Every command that we suggest repeats them.
 	Kubeconfig, Context string
 	// Timeout limits how long Apply waits on one step.
 	Timeout time.Duration
-	// Wait lets the controllers in the management cluster get on.
+	// Wait pauses between two rounds, to give the management cluster's controllers time to act.
 	Wait func(context.Context) error
-	// Progress is told what Apply does.
+	// Progress receives a line for each thing that Apply does.
 	Progress func(string)
 
-	// definitions spares reading a CRD in every round: ASO's run to megabytes.
+	// definitions caches CRDs between rounds, because ASO's are megabytes in size.
 	definitions map[string]*apiextensionsv1.CustomResourceDefinition
-	// subscription is CAPZ's default one. It is still needed for the advice after its Secret has gone.
+	// subscription is CAPZ's default subscription. It is kept because the advice needs it after CAPZ's Secret is deleted.
 	subscription string
 }
 
@@ -51,24 +54,30 @@ func NewClient(config *rest.Config) (client.WithWatch, error) {
 		return nil, err
 	}
 	config = rest.CopyConfig(config)
+	config.QPS = -1
+	config.Timeout = requestTimeout
 	// CAPZ's CRDs warn of their deprecation on every call.
-	config.QPS, config.Timeout, config.WarningHandler = -1, 2*time.Minute, rest.NoWarnings{}
-	// The owner of spec.managementPolicy must not be one whose fields a GitOps tool takes over, as Flux does kubectl's.
+	config.WarningHandler = rest.NoWarnings{}
+	// The User-Agent becomes the field manager of spec.managementPolicy. It must not be one whose fields a GitOps tool takes
+	// over, as Flux does with kubectl's.
 	config.UserAgent = "capaks-takeover"
 	return client.NewWithWatch(config, client.Options{Scheme: scheme})
 }
 
-// Apply saves a backup in a folder and takes the steps, as far as they go without the user. A failed check ends it,
-// and is in the report. The error is for anything else, and says how to go on or back.
+// Apply saves a backup in a folder, and takes the steps until it needs the user. A failed check stops it and appears in the
+// report. Any other failure is returned as an error that says how to continue or go back.
 func (t *Takeover) Apply(ctx context.Context, backupFolder string) (Report, error) {
 	r := &run{Takeover: t, folder: backupFolder, reached: noStep}
 	report, err := r.takeSteps(ctx)
 	if err == nil {
 		return report, nil
 	}
-	advice := []string{"This run has changed nothing. Any Clusters that an earlier one has paused stay paused. To go on, run:", "  " + t.applyCommand()}
+	advice := []string{
+		"This run has changed nothing. Any Clusters that an earlier one has paused stay paused. To go on, run:",
+		"  " + t.applyCommand(),
+	}
 	if r.last != nil {
-		advice = r.last.waysOut(r.reached)
+		advice = r.last.recoveryAdvice(r.reached)
 	}
 	if len(advice) == 0 {
 		advice = []string{"Nothing has been changed."}
@@ -76,12 +85,14 @@ func (t *Takeover) Apply(ctx context.Context, backupFolder string) (Report, erro
 	return Report{}, errors.Join(err, errors.New(strings.Join(advice, "\n")))
 }
 
-// run is one call of Apply.
+// run holds the state of one call of Apply.
 type run struct {
 	*Takeover
+	// folder is where to save the backup, and backup is the file's path once it is saved.
 	folder, backup string
-	// last is the latest survey that was completed, and reached the furthest step that was worked on.
-	last    *survey
+	// last is the latest complete snapshot.
+	last *snapshot
+	// reached is the furthest step that this run has worked on.
 	reached int
 }
 
@@ -89,22 +100,23 @@ func (r *run) takeSteps(ctx context.Context) (Report, error) {
 	var failure error
 	began := map[int]time.Time{}
 	for previous := noStep; ; {
-		s, err := r.survey(ctx)
+		s, err := r.takeSnapshot(ctx)
 		if err != nil {
 			return Report{}, err
 		}
 		r.last = s
 		report := s.report()
 		if r.reached == noStep {
-			report = s.rehearsedReport(ctx)
+			report = s.reportWithDryRun(ctx)
 		}
 		report.Backup = r.backup
-		i, tasks := s.firstDue()
+		i, tasks := s.nextStep()
 		if report.Refused() || len(tasks) == 0 || s.awaitsInstallation() {
 			return report, nil
 		}
-		if r.backup == "" && s.underCAPZ() {
-			if r.backup, err = r.backUp(ctx, s, r.folder); err != nil {
+		if r.backup == "" && s.capzIsPresent() {
+			r.backup, err = r.backUp(ctx, s, r.folder)
+			if err != nil {
 				return Report{}, fmt.Errorf("saving the backup in the --backup-dir: %w", err)
 			}
 			r.Progress("Saved the backup " + r.backup + ", which holds Secrets")
@@ -113,14 +125,16 @@ func (r *run) takeSteps(ctx context.Context) (Report, error) {
 			began[i] = time.Now()
 			r.Progress(steps[i].title)
 		} else if time.Since(began[i]) > r.Timeout {
-			late := fmt.Errorf("step %d, %q, has waited more than %s for %s", i+1, steps[i].title, r.Timeout, some(subjectsOf(tasks)))
+			late := fmt.Errorf("step %d, %q, has waited more than %s for %s", i+1, steps[i].title, r.Timeout, abbreviate(subjectsOf(tasks)))
 			return Report{}, errors.Join(late, cmp.Or(failure, errors.New(steps[i].ifStuck)))
 		}
 		r.reached = max(r.reached, i)
-		acted := slices.ContainsFunc(tasks, func(k task) bool { return k.do != nil })
-		if failure = perform(ctx, tasks); failure != nil && !mayPass(failure) {
+		acted := slices.ContainsFunc(tasks, func(t task) bool { return t.do != nil })
+		failure = perform(ctx, tasks)
+		if failure != nil && !isTransient(failure) {
 			return Report{}, fmt.Errorf("step %d, %q, has failed: %w", i+1, steps[i].title, failure)
 		}
+		// A step's first writes often complete it, so the round after them starts without a pause.
 		if i == previous || !acted {
 			if err := r.Wait(ctx); err != nil {
 				return Report{}, err
@@ -130,18 +144,19 @@ func (r *run) takeSteps(ctx context.Context) (Report, error) {
 	}
 }
 
-// perform stops at the first failure, since a step's tasks are in an order that matters.
+// perform runs a step's tasks. It stops at the first failure, because their order matters.
 func perform(ctx context.Context, tasks []task) error {
-	for _, k := range tasks {
-		if k.do == nil {
+	for _, task := range tasks {
+		if task.do == nil {
 			continue
 		}
-		if err := k.do(ctx); client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("%s: %w", k.subject, err)
+		if err := task.do(ctx); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("%s: %w", task.subject, err)
 		}
 	}
 	return nil
 }
 
-// mayPass covers an object that has changed since the survey, and a webhook that has only just been removed or installed.
-func mayPass(err error) bool { return apierrors.IsConflict(err) || apierrors.IsInternalError(err) }
+// isTransient reports whether another round may succeed. A conflict means that the object has changed since the snapshot, and an
+// internal error may come from a webhook that has only just been removed or installed.
+func isTransient(err error) bool { return apierrors.IsConflict(err) || apierrors.IsInternalError(err) }

@@ -184,7 +184,7 @@ func TestWhatChangesInTheMiddleOfATakeoverDeletesNothing(t *testing.T) {
 		})
 	})
 	r.Expect(r.apply().Next).To(ContainElement(ContainSubstring("clusterctl init")))
-	r.Expect(where(r.writes, func(write string) bool { return write == "patch ResourceGroup shop/shop" })).To(HaveLen(3))
+	r.Expect(filter(r.writes, func(write string) bool { return write == "patch ResourceGroup shop/shop" })).To(HaveLen(3))
 	r.expectAzureWhole()
 }
 
@@ -224,7 +224,7 @@ func TestATakeoverGoesOnWhenThingsAreDeletedAfterTheASOObjectsHaveGone(t *testin
 
 	t.Log("A pool is deleted, which CAPZ can no longer finish")
 	r.Expect(management.Delete(r.ctx, &infrav1.AzureManagedMachinePool{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "shop-pool1"}})).To(Succeed())
-	s, err := r.takeover().survey(r.ctx)
+	s, err := r.takeover().takeSnapshot(r.ctx)
 	r.Expect(err).NotTo(HaveOccurred())
 	r.Expect(problems(s.report())).To(BeEmpty())
 

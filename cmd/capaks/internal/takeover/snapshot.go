@@ -18,7 +18,7 @@ import (
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 )
 
-// The values of the label cluster.x-k8s.io/provider.
+// These are values of the label cluster.x-k8s.io/provider.
 const (
 	capzLabel     = "infrastructure-azure"
 	providerLabel = "infrastructure-aks"
@@ -31,39 +31,47 @@ const (
 	controlPlaneCRD = "azuremanagedcontrolplanes.infrastructure.cluster.x-k8s.io"
 )
 
-// survey is the management cluster as one round finds it.
-type survey struct {
+// snapshot holds what one round has read from the management cluster.
+type snapshot struct {
 	*Takeover
 	// crds holds the metadata of every CRD.
 	crds        []metav1.PartialObjectMetadata
 	deployments []appsv1.Deployment
 	inventory   []unstructured.Unstructured
-	// tooOld says why Cluster API will not do. Nothing else can be read then.
+	// tooOld says why the installed Cluster API is unsuitable. If it is set, the fields below are not read.
 	tooOld []string
 
-	// clusters are those with an AzureManagedControlPlane.
+	// clusters holds the Clusters that have an AzureManagedControlPlane.
 	clusters      []clusterv1.Cluster
 	controlPlanes []infrav1.AzureManagedControlPlane
 	pools         []infrav1.AzureManagedMachinePool
 	aso           []asoObject
 
-	// The rest is read only while CAPZ is there, and served until the last step.
+	// served holds the CRDs that this provider takes over. It is read until the last step is complete.
+	served []*apiextensionsv1.CustomResourceDefinition
 
-	// served are the CRDs that we take over, and unserved has an object of each other kind of CAPZ's that is in use.
-	served      []*apiextensionsv1.CustomResourceDefinition
-	unserved    []unstructured.Unstructured
-	installers  []unstructured.Unstructured
-	components  []unstructured.Unstructured
-	capzPods    []corev1.Pod
-	issuers     []corev1.ConfigMap
+	// The remaining fields are read only while CAPZ is present.
+
+	// unserved holds one object of each kind of CAPZ's that is in use and that this provider does not serve.
+	unserved []unstructured.Unstructured
+	// installers holds the objects through which an operator installs CAPZ.
+	installers []unstructured.Unstructured
+	// components holds the objects that CAPZ's installation consists of, in the order of their removal.
+	components []unstructured.Unstructured
+	capzPods   []corev1.Pod
+	// issuers holds the ConfigMaps with the clusters' OIDC issuer URLs.
+	issuers []corev1.ConfigMap
+	// credentials holds the Secrets that CAPZ has made for ASO.
 	credentials []unstructured.Unstructured
 }
 
-func (t *Takeover) survey(ctx context.Context) (*survey, error) {
-	s := &survey{Takeover: t}
-	// CAPZ's pods come before the ASO objects: once the pods are seen to have gone, each object shows its last policy.
+func (t *Takeover) takeSnapshot(ctx context.Context) (*snapshot, error) {
+	s := &snapshot{Takeover: t}
+	// CAPZ's pods are read before the ASO objects. If the pods are gone, nothing can change an object's policy after we have
+	// read it.
 	for _, read := range []func(context.Context) error{
-		s.readInstallation, s.readManager, s.readClusters, s.readASO, s.readKinds, s.readInstallers, s.readComponents, s.readIssuers, s.readCredentials,
+		s.readInstallation, s.readManager, s.readClusters, s.readASO, s.readKinds,
+		s.readInstallers, s.readComponents, s.readIssuers, s.readCredentials,
 	} {
 		if err := read(ctx); err != nil {
 			return nil, fmt.Errorf("reading the management cluster: %w", err)
@@ -75,16 +83,16 @@ func (t *Takeover) survey(ctx context.Context) (*survey, error) {
 	return s, nil
 }
 
-// underCAPZ holds until CAPZ's Deployments, which go last, have gone.
-func (s *survey) underCAPZ() bool {
+// capzIsPresent reports whether CAPZ still has a Deployment or an ASO object. The takeover removes the Deployments last.
+func (s *snapshot) capzIsPresent() bool {
 	return len(s.deploymentsOf(capzLabel)) > 0 || slices.ContainsFunc(s.aso, asoObject.isCAPZs)
 }
 
-func (s *survey) deploymentsOf(provider string) []appsv1.Deployment {
-	return where(s.deployments, func(d appsv1.Deployment) bool { return d.Labels[clusterv1.ProviderNameLabel] == provider })
+func (s *snapshot) deploymentsOf(provider string) []appsv1.Deployment {
+	return filter(s.deployments, func(d appsv1.Deployment) bool { return d.Labels[clusterv1.ProviderNameLabel] == provider })
 }
 
-func (s *survey) readInstallation(ctx context.Context) (err error) {
+func (s *snapshot) readInstallation(ctx context.Context) (err error) {
 	crds := &metav1.PartialObjectMetadataList{}
 	crds.SetGroupVersionKind(apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinitionList"))
 	var deployments appsv1.DeploymentList
@@ -92,7 +100,8 @@ func (s *survey) readInstallation(ctx context.Context) (err error) {
 		return err
 	}
 	s.crds, s.deployments = crds.Items, deployments.Items
-	if s.inventory, err = s.objectsOf(ctx, inventoryCRD); err != nil {
+	s.inventory, err = s.objectsOf(ctx, inventoryCRD)
+	if err != nil {
 		return err
 	}
 	clusters, err := s.definition(ctx, clusterCRD)
@@ -100,7 +109,7 @@ func (s *survey) readInstallation(ctx context.Context) (err error) {
 	return err
 }
 
-func (s *survey) readClusters(ctx context.Context) error {
+func (s *snapshot) readClusters(ctx context.Context) error {
 	if s.crd(controlPlaneCRD) == nil {
 		return nil
 	}
@@ -109,19 +118,22 @@ func (s *survey) readClusters(ctx context.Context) error {
 	var pools infrav1.AzureManagedMachinePoolList
 	err := s.listAll(ctx, &clusters, &controlPlanes, &pools)
 	s.controlPlanes, s.pools = controlPlanes.Items, pools.Items
-	s.clusters = where(clusters.Items, func(c clusterv1.Cluster) bool {
+	s.clusters = filter(clusters.Items, func(c clusterv1.Cluster) bool {
 		return c.Spec.ControlPlaneRef.Kind == infrav1.AzureManagedControlPlaneKind
 	})
 	return err
 }
 
 // clusterOf returns the Cluster of a control plane or a pool, or nil.
-func (s *survey) clusterOf(object client.Object) *clusterv1.Cluster {
+func (s *snapshot) clusterOf(object client.Object) *clusterv1.Cluster {
 	_, isControlPlane := object.(*infrav1.AzureManagedControlPlane)
 	for i := range s.clusters {
 		cluster := &s.clusters[i]
-		if cluster.Namespace == object.GetNamespace() && (isControlPlane && cluster.Spec.ControlPlaneRef.Name == object.GetName() ||
-			!isControlPlane && cluster.Name == object.GetLabels()[clusterv1.ClusterNameLabel]) {
+		matches := cluster.Name == object.GetLabels()[clusterv1.ClusterNameLabel]
+		if isControlPlane {
+			matches = cluster.Spec.ControlPlaneRef.Name == object.GetName()
+		}
+		if matches && cluster.Namespace == object.GetNamespace() {
 			return cluster
 		}
 	}
@@ -129,7 +141,7 @@ func (s *survey) clusterOf(object client.Object) *clusterv1.Cluster {
 }
 
 // owners lists the objects for which CAPZ makes ASO objects.
-func (s *survey) owners() []client.Object {
+func (s *snapshot) owners() []client.Object {
 	var owners []client.Object
 	for i := range s.controlPlanes {
 		owners = append(owners, &s.controlPlanes[i])
@@ -140,9 +152,11 @@ func (s *survey) owners() []client.Object {
 	return owners
 }
 
-func (s *survey) readKinds(ctx context.Context) error {
-	// CAPZ's CRDs may still lack the policy when the rest of it has been removed by other means.
-	if !s.underCAPZ() && !slices.ContainsFunc(s.clusters, isMarked) {
+// readKinds sorts CAPZ's CRDs into those that this provider serves and those that it does not.
+func (s *snapshot) readKinds(ctx context.Context) error {
+	// If CAPZ was removed by other means during a takeover, its CRDs may still lack spec.managementPolicy, so they are still
+	// read.
+	if !s.capzIsPresent() && !slices.ContainsFunc(s.clusters, isMarked) {
 		return nil
 	}
 	for _, crd := range s.crds {
@@ -157,7 +171,7 @@ func (s *survey) readKinds(ctx context.Context) error {
 			s.served = append(s.served, definition)
 			continue
 		}
-		if !s.underCAPZ() {
+		if !s.capzIsPresent() {
 			continue
 		}
 		objects, err := s.objectsOf(ctx, crd.Name, client.Limit(1))
@@ -169,15 +183,16 @@ func (s *survey) readKinds(ctx context.Context) error {
 	return nil
 }
 
-func (s *survey) crd(name string) *metav1.PartialObjectMetadata {
-	if i := slices.IndexFunc(s.crds, func(crd metav1.PartialObjectMetadata) bool { return crd.Name == name }); i >= 0 {
-		return &s.crds[i]
+func (s *snapshot) crd(name string) *metav1.PartialObjectMetadata {
+	i := slices.IndexFunc(s.crds, func(crd metav1.PartialObjectMetadata) bool { return crd.Name == name })
+	if i < 0 {
+		return nil
 	}
-	return nil
+	return &s.crds[i]
 }
 
 // definition returns a whole CRD, or nil if there is none of that name.
-func (s *survey) definition(ctx context.Context, name string) (*apiextensionsv1.CustomResourceDefinition, error) {
+func (s *snapshot) definition(ctx context.Context, name string) (*apiextensionsv1.CustomResourceDefinition, error) {
 	listed := s.crd(name)
 	if listed == nil {
 		return nil, nil
@@ -196,8 +211,9 @@ func (s *survey) definition(ctx context.Context, name string) (*apiextensionsv1.
 	return definition, nil
 }
 
-// objectsOf lists the objects of a CRD that need not exist. It asks for the stored version, which needs no webhook to convert it.
-func (s *survey) objectsOf(ctx context.Context, crd string, options ...client.ListOption) ([]unstructured.Unstructured, error) {
+// objectsOf lists the objects of a CRD, or none if the CRD does not exist. It asks for the storage version, which needs no
+// conversion webhook.
+func (s *snapshot) objectsOf(ctx context.Context, crd string, options ...client.ListOption) ([]unstructured.Unstructured, error) {
 	definition, err := s.definition(ctx, crd)
 	if definition == nil {
 		return nil, err
@@ -211,7 +227,9 @@ func (s *survey) objectsOf(ctx context.Context, crd string, options ...client.Li
 	return s.list(ctx, kind, options...)
 }
 
-func (t *Takeover) list(ctx context.Context, kind schema.GroupVersionKind, options ...client.ListOption) ([]unstructured.Unstructured, error) {
+func (t *Takeover) list(
+	ctx context.Context, kind schema.GroupVersionKind, options ...client.ListOption,
+) ([]unstructured.Unstructured, error) {
 	list := &unstructured.UnstructuredList{}
 	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
 	err := t.Client.List(ctx, list, options...)
@@ -227,13 +245,13 @@ func (t *Takeover) listAll(ctx context.Context, lists ...client.ObjectList) erro
 	return nil
 }
 
-// name is an object's kind, namespace and name.
+// name returns an object's kind, namespace and name, for messages.
 func (t *Takeover) name(object client.Object) string {
-	kind, _ := t.Client.GroupVersionKindFor(object) // The client has read it, and so knows it.
+	kind, _ := t.Client.GroupVersionKindFor(object) // The client has read the object, so it knows the kind.
 	return kind.Kind + " " + strings.TrimPrefix(client.ObjectKeyFromObject(object).String(), "/")
 }
 
-func where[T any](items []T, keep func(T) bool) []T {
+func filter[T any](items []T, keep func(T) bool) []T {
 	var kept []T
 	for _, item := range items {
 		if keep(item) {
@@ -243,4 +261,4 @@ func where[T any](items []T, keep func(T) bool) []T {
 	return kept
 }
 
-func deleting(object metav1.Object) bool { return object.GetDeletionTimestamp() != nil }
+func isDeleting(object metav1.Object) bool { return object.GetDeletionTimestamp() != nil }
