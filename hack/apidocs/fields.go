@@ -11,7 +11,7 @@ import (
 // field is one row of a table.
 type field struct{ path, typeName, rules, description string }
 
-// standardTypes are Kubernetes' own, known here by a field that only they have. Their fields are not listed.
+// standardTypes recognizes Kubernetes' own types by a field that only they have. The reference does not list their fields.
 var standardTypes = map[string]string{"fieldPath": "ObjectReference", "matchExpressions": "LabelSelector"}
 
 // fields lists everything under parent, depth first and by name.
@@ -73,7 +73,11 @@ func rules(s schema, required bool) string {
 	if s.Pattern != "" && !s.XIntOrString {
 		add("matches `%s`", s.Pattern)
 	}
-	for _, limits := range []string{bounds(s.Minimum, s.Maximum, ""), bounds(s.MinLength, s.MaxLength, "length "), bounds(s.MinItems, s.MaxItems, "length ")} {
+	for _, limits := range []string{
+		bounds(s.Minimum, s.Maximum, ""),
+		bounds(s.MinLength, s.MaxLength, "length "),
+		bounds(s.MinItems, s.MaxItems, "length "),
+	} {
 		if limits != "" {
 			add("%s", limits)
 		}
@@ -106,6 +110,7 @@ func description(name string, s schema) string {
 	return strings.ToUpper(text[:1]) + text[1:]
 }
 
+// prose joins the lines of a comment into one.
 func prose(comment string) string {
 	return strings.Join(strings.Fields(comment), " ")
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 )
 
+// readOnlyFlag is the bit in a property's flags that marks it as read-only.
 const readOnlyFlag = 2
 
 // resources maps the first part of a path to its type of resource.
@@ -23,7 +24,7 @@ var corrections = map[string]string{
 	"cluster.properties.securityProfile.customCATrustCertificates.*": "string",
 }
 
-// poolsOfCluster is not followed, since each element has a pool's properties and its name.
+// poolsOfCluster is a list whose elements are left out of the table, because each has just a pool's properties and its name.
 const poolsOfCluster = "cluster.properties.agentPoolProfiles"
 
 // reference is the index of a definition in its file.
@@ -59,7 +60,7 @@ type field struct {
 	readOnly bool
 }
 
-// schema is one file, and the fields found in it so far.
+// schema holds one file's definitions, and the fields found in them so far.
 type schema struct {
 	definitions []definition
 	fields      map[string]field
@@ -89,6 +90,7 @@ func readFields(file, version string) (map[string]field, error) {
 	return s.fields, nil
 }
 
+// add records the field at a path, and every field below it.
 func (s schema) add(path string, to reference, readOnly bool) error {
 	d := s.definitions[to]
 	jsonType, corrected := corrections[path]
@@ -114,7 +116,8 @@ func (s schema) add(path string, to reference, readOnly bool) error {
 	return nil
 }
 
-// jsonType takes an enum for a string, since Azure adds values to existing versions.
+// jsonType returns a definition's JSON type, or "" if it has no single one. An enum counts as a string, because Azure adds values
+// to existing versions.
 func (s schema) jsonType(d definition) string {
 	switch d.Kind {
 	case "StringType", "StringLiteralType":

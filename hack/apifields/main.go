@@ -50,6 +50,7 @@ func schemaFiles(repository string) []string {
 	return files
 }
 
+// row is one line of the table. It has a mark for each version, as the header explains.
 type row struct {
 	jsonType string
 	marks    []byte
@@ -71,7 +72,8 @@ func render(files []string) ([]byte, error) {
 				r = row{f.jsonType, bytes.Repeat([]byte("-"), len(files))}
 			}
 			if r.jsonType != f.jsonType {
-				return nil, fmt.Errorf("%s changes from %s to %s in %s, and the table holds one type for each path", path, r.jsonType, f.jsonType, version)
+				return nil, fmt.Errorf("%s changes from %s to %s in %s, and the table holds one type for each path",
+					path, r.jsonType, f.jsonType, version)
 			}
 			r.marks[i] = 'w'
 			if f.readOnly {

@@ -24,7 +24,7 @@ const (
 	maxManagerBytes = 60_000_000
 )
 
-// release is what to build. Its files depend on these fields, the source's contents and the version of Go, and on nothing else.
+// release describes what to build. The result depends only on these fields, the source's contents and the version of Go.
 type release struct {
 	source, out       string
 	version, registry string
@@ -39,7 +39,7 @@ type binary struct {
 	path     string
 }
 
-// build replaces the output folder only once the whole release is ready.
+// build writes the release. It replaces the output folder only once everything is ready.
 func (r *release) build(ctx context.Context, log io.Writer) error {
 	out, err := filepath.Abs(r.out)
 	if err != nil {
@@ -115,7 +115,8 @@ func (r *release) buildProgram(ctx context.Context, p program, work, dist string
 	if !p.hasImage() {
 		return binaries, nil
 	}
-	if err := p.writeManifests(ctx, r.source, r.image(p), filepath.Join(dist, p.label, r.version)); err != nil || len(binaries) == 0 {
+	err := p.writeManifests(ctx, r.source, r.image(p), filepath.Join(dist, p.label, r.version))
+	if err != nil || len(binaries) == 0 {
 		return nil, err
 	}
 	fmt.Fprintf(log, "Packing the image, to be pushed as %s\n", r.image(p))
@@ -123,7 +124,7 @@ func (r *release) buildProgram(ctx context.Context, p program, work, dist string
 	if err := r.writeImage(archive, filepath.Join(work, p.name+".oci"), binaries); err != nil {
 		return nil, err
 	}
-	_, err := reportSize(log, archive)
+	_, err = reportSize(log, archive)
 	return binaries, err
 }
 
@@ -150,7 +151,9 @@ func (r *release) checkRegistry() error {
 	// Without a host, a container runtime would choose a public registry.
 	host, _, _ := strings.Cut(r.registry, "/")
 	_, err := name.NewTag(r.registry + "/" + project + ":v0")
-	if err != nil || slices.Contains(strings.Split(r.registry, "/"), "") || host != "localhost" && !strings.ContainsAny(host, ".:") {
+	hasEmptyPart := slices.Contains(strings.Split(r.registry, "/"), "")
+	hasHost := host == "localhost" || strings.ContainsAny(host, ".:")
+	if err != nil || hasEmptyPart || !hasHost {
 		return fmt.Errorf("REGISTRY is %q: give a host and perhaps a path, in lower case, such as registry.example.com/team", r.registry)
 	}
 	return nil
@@ -176,10 +179,11 @@ func (r *release) checkVersion() error {
 			return nil
 		}
 	}
-	return fmt.Errorf("VERSION is %s, which clusterctl would refuse: add the series %s to metadata.yaml", r.version, semver.MajorMinor(r.version))
+	return fmt.Errorf("VERSION is %s, which clusterctl would refuse: add the series %s to metadata.yaml",
+		r.version, semver.MajorMinor(r.version))
 }
 
-// checkReplaceable keeps a wrong --out from costing someone their files.
+// checkReplaceable refuses an output folder that holds anything but a release, so that a wrong --out deletes nobody's files.
 func checkReplaceable(out string) error {
 	entries, err := os.ReadDir(out)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -11,14 +11,18 @@ import (
 	"time"
 )
 
-// These match the help and the errors of pflag and cobra.
+// helpTimeout bounds one run of a program with --help.
+const helpTimeout = time.Minute
+
+// These patterns match the help and the errors of pflag and cobra.
 var (
 	helpFlag     = regexp.MustCompile(`(?m)^ {2}(?:(-\w), | {4})(--[\w.-]+)`)
 	helpCommands = regexp.MustCompile(`(?m)^(?:.*Commands|Aliases):\n((?:  .*\n)+)`)
 	unknownFlag  = regexp.MustCompile(`unknown (shorthand )?flag`)
 )
 
-// commandBreaks tries each command and flag in the older binary's help on the newer one, which may so hide them but not drop them.
+// commandBreaks tries each command and flag in the older binary's help on the newer binary. The newer one may hide them, but must
+// still accept them.
 func commandBreaks(ctx context.Context, older, newer string, path []string) ([]string, error) {
 	name := strings.Join(append([]string{filepath.Base(older)}, path...), " ")
 	oldHelp, newHelp := help(ctx, older, path), help(ctx, newer, path)
@@ -53,15 +57,16 @@ func commandBreaks(ctx context.Context, older, newer string, path []string) ([]s
 	return breaks, nil
 }
 
-// hasCommand knows that cobra answers an unknown word with an error, or with the help of the command before it.
+// hasCommand reports whether a binary has a subcommand. cobra answers an unknown word with an error, or with the parent command's
+// help.
 func hasCommand(ctx context.Context, binary string, path []string, sub string) bool {
 	text := help(ctx, binary, path, sub)
 	return !strings.Contains(text, "unknown command") && text != help(ctx, binary, path)
 }
 
-// help ignores the exit status, which differs among flag libraries.
+// help returns a command's output for --help. It ignores the exit status, which differs among flag libraries.
 func help(ctx context.Context, binary string, path []string, more ...string) string {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, helpTimeout)
 	defer cancel()
 	output, _ := exec.CommandContext(ctx, binary, slices.Concat(path, more, []string{"--help"})...).CombinedOutput()
 	return string(output)

@@ -100,10 +100,12 @@ func crdBreaks(was, is *crd) []string {
 		i := slices.IndexFunc(is.Spec.Versions, func(v crdVersion) bool { return v.Name == version.Name && v.Served })
 		switch {
 		case !version.Served:
+			// Nobody can have used this version.
 		case i < 0:
 			breaks = append(breaks, name+": "+version.Name+": no longer served")
 		default:
-			breaks = append(breaks, schemaBreaks(name+": "+version.Name, version.Schema.OpenAPIV3Schema, is.Spec.Versions[i].Schema.OpenAPIV3Schema)...)
+			before, after := version.Schema.OpenAPIV3Schema, is.Spec.Versions[i].Schema.OpenAPIV3Schema
+			breaks = append(breaks, schemaBreaks(name+": "+version.Name, before, after)...)
 		}
 	}
 	return breaks
@@ -127,7 +129,9 @@ func schemaBreaks(path string, was, is *schema) []string {
 		breaks = append(breaks, schemaBreaks(path+"."+name, property, is.Properties[name])...)
 	}
 	for _, name := range is.Required {
-		if property := is.Properties[name]; !slices.Contains(was.Required, name) && (property == nil || property.Default == nil) {
+		property := is.Properties[name]
+		hasDefault := property != nil && property.Default != nil
+		if !slices.Contains(was.Required, name) && !hasDefault {
 			breaks = append(breaks, path+"."+name+": now required")
 		}
 	}

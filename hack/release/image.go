@@ -22,7 +22,7 @@ import (
 	"golang.org/x/crypto/x509roots/fallback/bundle"
 )
 
-// epoch is the time of every file and image.
+// epoch is the timestamp of every file and image, so that two builds are identical.
 var epoch = time.Unix(0, 0).UTC()
 
 // writeImage writes an OCI archive that holds one index, with an image for each of a program's binaries.
@@ -34,7 +34,8 @@ func (r *release) writeImage(archive, scratch string, binaries []binary) error {
 			return err
 		}
 		index = mutate.AppendManifests(index, mutate.IndexAddendum{
-			Add: plainImage{image}, Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: b.platform.os, Architecture: b.platform.arch}},
+			Add:        plainImage{image},
+			Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: b.platform.os, Architecture: b.platform.arch}},
 		})
 	}
 	folder, err := layout.Write(scratch, empty.Index)
@@ -65,7 +66,7 @@ func (r *release) assemble(b binary) (v1.Image, error) {
 		OS: b.platform.os, Architecture: b.platform.arch, Created: v1.Time{Time: epoch}, RootFS: v1.RootFS{Type: "layers"},
 		Config: v1.Config{
 			Entrypoint: []string{"/manager"},
-			// A number, since the kubelet cannot tell whether a name is root.
+			// The user is a number, because the kubelet cannot tell whether a name is root.
 			User: "65532:65532",
 			Labels: map[string]string{
 				"org.opencontainers.image.title":    b.program.name,
@@ -80,7 +81,7 @@ func (r *release) assemble(b binary) (v1.Image, error) {
 	return mutate.Append(base, mutate.Addendum{Layer: layer, History: v1.History{Created: v1.Time{Time: epoch}}})
 }
 
-// layer is an image's whole file system.
+// layer returns an image's only layer, which is its whole file system.
 func (r *release) layer(b binary) (v1.Layer, error) {
 	manager, err := os.ReadFile(b.path)
 	if err != nil {
@@ -90,7 +91,7 @@ func (r *release) layer(b binary) (v1.Layer, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Compressed here, because the library would do it again for every read.
+	// We compress the layer once here, because the library would do it again for every read.
 	var compressed bytes.Buffer
 	zipper := gzip.NewWriter(&compressed)
 	if err := errors.Join(writeTar(zipper, []tarEntry{
@@ -120,7 +121,7 @@ func caRoots() []byte {
 	return roots
 }
 
-// tarEntry is a folder if its name ends in a slash.
+// tarEntry is a file in an archive, or a folder if its name ends in a slash.
 type tarEntry struct {
 	name string
 	mode int64
@@ -144,7 +145,7 @@ func writeTar(w io.Writer, entries []tarEntry) error {
 	return archive.Close()
 }
 
-// archiveFolder keeps only the files' names and contents.
+// archiveFolder writes a folder to a tar file. It keeps only the files' names and contents, so that the result is reproducible.
 func archiveFolder(archive, folder string) error {
 	var entries []tarEntry
 	err := fs.WalkDir(os.DirFS(folder), ".", func(path string, entry fs.DirEntry, err error) error {

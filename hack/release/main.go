@@ -67,7 +67,7 @@ func parseRelease(args []string) (*release, error) {
 	return &r, err
 }
 
-// command runs a program in a folder, with these variables over the caller's. An error holds its output.
+// command runs a program in a folder, with env added to the caller's environment. An error includes the program's output.
 func command(ctx context.Context, dir string, env []string, name string, args ...string) error {
 	cmd := exec.CommandContext(ctx, name, args...)
 	cmd.Dir = dir

@@ -19,11 +19,12 @@ type program struct {
 	name string
 	// pkg is its main package.
 	pkg string
-	// label is the folder of its clusterctl repository: the provider's type, a dash and its name.
+	// label is the folder of its clusterctl repository, which is the provider's type, a dash and its name. It is empty for a
+	// download.
 	label string
 }
 
-// programs lists the provider first.
+// programs lists everything that ships. The provider comes first, which --provider-only relies on.
 var programs = []program{
 	{name: project, pkg: ".", label: "infrastructure-aks"},
 	{name: project + "-multicluster", pkg: "./exp/multicluster", label: "addon-aks-multicluster"},
@@ -32,7 +33,7 @@ var programs = []program{
 
 func (p program) hasImage() bool { return p.label != "" }
 
-// existsIn is false for a source tree that is older than the program.
+// existsIn reports whether a source tree has the program. A tree from before the program was added does not.
 func (p program) existsIn(source string) bool {
 	_, err := os.Stat(filepath.Join(source, p.pkg, "main.go"))
 	return err == nil
@@ -60,7 +61,8 @@ var allPlatforms = []platform{{"linux", "amd64"}, {"linux", "arm64"}, {"darwin",
 
 func (p platform) String() string { return p.os + "/" + p.arch }
 
-// goEnv overrides the settings of the machine that would change a binary.
+// goEnv returns the environment for building for the platform. It overrides each setting of the machine that would change a
+// binary.
 func (p platform) goEnv() []string {
 	return []string{
 		"GOOS=" + p.os, "GOARCH=" + p.arch, "CGO_ENABLED=0", "GOFLAGS=-trimpath -buildvcs=false -mod=readonly",
@@ -68,7 +70,8 @@ func (p platform) goEnv() []string {
 	}
 }
 
-// parsePlatforms keeps the order of allPlatforms, so that the order of the list does not change an image.
+// parsePlatforms parses a comma-separated list. The result is in the order of allPlatforms, so that the list's order does not
+// change an image.
 func parsePlatforms(list string) ([]platform, error) {
 	if list == "" {
 		return allPlatforms, nil

@@ -16,7 +16,7 @@ import (
 
 const rootsModule = "golang.org/x/crypto/x509roots/fallback"
 
-// writeSBOM lists each binary with the modules that the linker put into it, and for one in an image the CA roots beside it.
+// writeSBOM lists each binary with the modules that are linked into it. For a binary in an image it also lists the CA roots.
 func writeSBOM(path, version string, binaries []binary) error {
 	roots, err := rootsVersion()
 	if err != nil {
@@ -48,19 +48,21 @@ func writeSBOM(path, version string, binaries []binary) error {
 		}
 		var refs []string
 		for _, part := range parts {
-			components[part.BOMRef], refs = part, append(refs, part.BOMRef)
+			components[part.BOMRef] = part
+			refs = append(refs, part.BOMRef)
 		}
 		file := filepath.Base(b.path)
 		components[file] = cdx.Component{
 			BOMRef: file, Type: cdx.ComponentTypeApplication, Name: file, Version: version,
 			Hashes: &[]cdx.Hash{{Algorithm: cdx.HashAlgoSHA256, Value: sum}},
 		}
-		dependencies, shipped = append(dependencies, cdx.Dependency{Ref: file, Dependencies: &refs}), append(shipped, file)
+		dependencies = append(dependencies, cdx.Dependency{Ref: file, Dependencies: &refs})
+		shipped = append(shipped, file)
 	}
 	dependencies = append(dependencies, cdx.Dependency{Ref: product.BOMRef, Dependencies: &shipped})
 	sorted := slices.SortedFunc(maps.Values(components), func(a, b cdx.Component) int { return strings.Compare(a.BOMRef, b.BOMRef) })
 
-	// It has no serial number and no time, which would make two builds differ.
+	// The SBOM has no serial number and no timestamp, because either would make two builds differ.
 	bom := cdx.NewBOM()
 	bom.Metadata, bom.Components, bom.Dependencies = &cdx.Metadata{Component: &product}, &sorted, &dependencies
 	var text bytes.Buffer

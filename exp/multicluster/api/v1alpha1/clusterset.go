@@ -22,7 +22,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	return nil
 }
 
-// Metadata in the management cluster.
+// These are the finalizer and the annotations on objects in the management cluster.
 const (
 	// Finalizer holds a ClusterSet until its members are cleaned.
 	Finalizer = group + "/cluster-set"
@@ -33,7 +33,7 @@ const (
 	AddressSpaceAnnotation = group + "/address-space"
 )
 
-// Metadata in members.
+// These are the label and the annotations on objects in the members.
 const (
 	// SetLabel names the ClusterSet that made an object.
 	SetLabel = group + "/cluster-set"
@@ -66,7 +66,7 @@ type ClusterSetSpec struct {
 // MemberState is where a cluster stands in a set.
 type MemberState string
 
-// The states of a member.
+// These are the states of a member.
 const (
 	MemberPending     MemberState = "Pending"
 	MemberRefused     MemberState = "Refused"

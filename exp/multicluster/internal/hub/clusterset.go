@@ -32,15 +32,16 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/exp/multicluster/internal/plan"
 )
 
-// reconciler decides who is in each set. It never waits for a member, so one worker is enough.
+// reconciler decides which clusters are in each ClusterSet. It never waits for a member, so one worker is enough.
 type reconciler struct {
 	client client.Client
 	resync time.Duration
 	log    logr.Logger
-	queue  workqueue.TypedInterface[ctrl.Request]
+	// queue is the controller's own queue, through which a running set asks for a reconcile.
+	queue workqueue.TypedInterface[ctrl.Request]
 
 	mu sync.Mutex
-	// running is nil once the manager has stopped.
+	// running holds the members of each set. It is nil once the manager has stopped.
 	running map[types.NamespacedName]*members.Set
 }
 
@@ -51,7 +52,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return ctrl.Result{}, nil
 	}
 	recheck, err := r.reconcile(ctx, request.NamespacedName)
-	// The change that this pass has missed causes another.
+	// The cache was behind, and the event that updates it will cause another reconcile.
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		err = nil
 	}
@@ -63,10 +64,12 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 
 func (r *reconciler) reconcile(ctx context.Context, key types.NamespacedName) (time.Duration, error) {
 	set := &setv1.ClusterSet{}
-	if err := r.client.Get(ctx, key, set); apierrors.IsNotFound(err) || err == nil && released(set) {
+	err := r.client.Get(ctx, key, set)
+	if apierrors.IsNotFound(err) || err == nil && isReleased(set) {
 		r.stop(key)
 		return 0, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return 0, err
 	}
 
@@ -74,24 +77,25 @@ func (r *reconciler) reconcile(ctx context.Context, key types.NamespacedName) (t
 	if err != nil {
 		return 0, err
 	}
-	// A member is on record before anything is written to it, and until it is clean.
-	if err := r.record(ctx, set, admission.Joined); err != nil {
+	// A member is recorded before anything is written to it, and stays recorded until it is clean.
+	if err := r.recordJoined(ctx, set, admission.Joined); err != nil {
 		return 0, err
 	}
-	report := r.membersOf(ctx, key).Update(set.Spec, admission.Seats)
+	report := r.membersOf(ctx, key).Update(set.Spec, admission.Memberships)
 	joined := slices.DeleteFunc(admission.Joined, func(name string) bool { return slices.Contains(report.Left, name) })
-	if err := r.record(ctx, set, joined); err != nil || released(set) {
+	if err := r.recordJoined(ctx, set, joined); err != nil || isReleased(set) {
 		return 0, err
 	}
 	return report.Recheck, r.writeStatus(ctx, set, report.Members, admission.SelectorError)
 }
 
-// released reports whether a set is no longer this management cluster's to act on.
-func released(set *setv1.ClusterSet) bool {
+// isReleased reports whether we must stop acting on a set, because it is being moved or its deletion has finished.
+func isReleased(set *setv1.ClusterSet) bool {
 	return metav1.HasAnnotation(set.ObjectMeta, clusterctlv1.DeleteForMoveAnnotation) ||
 		!set.DeletionTimestamp.IsZero() && !controllerutil.ContainsFinalizer(set, setv1.Finalizer)
 }
 
+// admit reads a set's namespace from the cache, and decides each Cluster's role.
 func (r *reconciler) admit(ctx context.Context, set *setv1.ClusterSet) (plan.Admission, error) {
 	var sets setv1.ClusterSetList
 	var clusters clusterv1.ClusterList
@@ -101,7 +105,8 @@ func (r *reconciler) admit(ctx context.Context, set *setv1.ClusterSet) (plan.Adm
 		}
 	}
 	find := func(name string, object client.Object) error {
-		return client.IgnoreNotFound(r.client.Get(ctx, client.ObjectKey{Namespace: set.Namespace, Name: name}, object, client.UnsafeDisableDeepCopy))
+		key := client.ObjectKey{Namespace: set.Namespace, Name: name}
+		return client.IgnoreNotFound(r.client.Get(ctx, key, object, client.UnsafeDisableDeepCopy))
 	}
 	candidates := make([]plan.Candidate, len(clusters.Items))
 	for i := range clusters.Items {
@@ -119,10 +124,11 @@ func (r *reconciler) admit(ctx context.Context, set *setv1.ClusterSet) (plan.Adm
 	return plan.Admit(set, sets.Items, candidates), nil
 }
 
-// record stores who has joined, and keeps the finalizer until a deleted set has nobody left.
-func (r *reconciler) record(ctx context.Context, set *setv1.ClusterSet, joined []string) error {
+// recordJoined stores the names of the clusters that have joined. It keeps the finalizer until a deleted set has no member left.
+func (r *reconciler) recordJoined(ctx context.Context, set *setv1.ClusterSet, joined []string) error {
 	before := set.DeepCopy()
-	if delete(set.Annotations, setv1.JoinedAnnotation); len(joined) > 0 {
+	delete(set.Annotations, setv1.JoinedAnnotation)
+	if len(joined) > 0 {
 		metav1.SetMetaDataAnnotation(&set.ObjectMeta, setv1.JoinedAnnotation, strings.Join(joined, ","))
 	}
 	if set.DeletionTimestamp.IsZero() {
@@ -138,7 +144,8 @@ func (r *reconciler) record(ctx context.Context, set *setv1.ClusterSet, joined [
 
 func (r *reconciler) writeStatus(ctx context.Context, set *setv1.ClusterSet, statuses []setv1.MemberStatus, selectorErr error) error {
 	before := set.DeepCopy()
-	set.Status.Members = slices.SortedFunc(slices.Values(statuses), func(a, b setv1.MemberStatus) int { return cmp.Compare(a.Name, b.Name) })
+	byName := func(a, b setv1.MemberStatus) int { return cmp.Compare(a.Name, b.Name) }
+	set.Status.Members = slices.SortedFunc(slices.Values(statuses), byName)
 	ready := 0
 	for _, member := range statuses {
 		if member.State == setv1.MemberReady {
@@ -151,7 +158,8 @@ func (r *reconciler) writeStatus(ctx context.Context, set *setv1.ClusterSet, sta
 	}
 	switch {
 	case selectorErr != nil:
-		condition.Reason, condition.Message = "InvalidSelector", fmt.Sprintf("%.400s. The members stay until it is corrected", selectorErr.Error())
+		condition.Reason = "InvalidSelector"
+		condition.Message = fmt.Sprintf("%.400s. The members stay until it is corrected", selectorErr.Error())
 	case len(statuses) == 0:
 		condition.Reason, condition.Message = "NoMembers", "spec.clusterSelector matches no Cluster of this namespace"
 	case ready == len(statuses):
@@ -164,6 +172,7 @@ func (r *reconciler) writeStatus(ctx context.Context, set *setv1.ClusterSet, sta
 	return r.client.Status().Patch(ctx, set, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }
 
+// membersOf returns a set's running members, and starts the set if it is not running yet.
 func (r *reconciler) membersOf(ctx context.Context, key types.NamespacedName) *members.Set {
 	if r.running[key] == nil {
 		ctx = log.IntoContext(ctx, r.log.WithValues("ClusterSet", key))
@@ -179,8 +188,8 @@ func (r *reconciler) stop(key types.NamespacedName) {
 	}
 }
 
-// stopAtEnd keeps the members' workers from outliving the lease.
-func (r *reconciler) stopAtEnd(ctx context.Context) error {
+// stopOnShutdown stops every set when the manager stops, so that no worker writes after the lease is released.
+func (r *reconciler) stopOnShutdown(ctx context.Context) error {
 	<-ctx.Done()
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -36,13 +36,13 @@ import (
 
 // Options configures the controller.
 type Options struct {
-	// Namespace is the only one to watch, or empty for all.
+	// Namespace is the only namespace to watch. If it is empty, all are watched.
 	Namespace string
 	// Resync is how often everything is compared again, from the caches.
 	Resync time.Duration
 }
 
-// NewManager returns a manager that runs the controller. It fills in the scheme and the cache of base.
+// NewManager returns a manager that runs the ClusterSet controller. It sets the scheme and the cache options in base.
 func NewManager(config *rest.Config, base ctrl.Options, options Options) (ctrl.Manager, error) {
 	base.Scheme = runtime.NewScheme()
 	ofClusters, err := labels.Parse(clusterv1.ClusterNameLabel)
@@ -52,7 +52,7 @@ func NewManager(config *rest.Config, base ctrl.Options, options Options) (ctrl.M
 		return nil, err
 	}
 	base.Cache = cache.Options{
-		DefaultTransform: slim,
+		DefaultTransform: trimForCache,
 		ByObject:         map[client.Object]cache.ByObject{&corev1.Secret{}: {Label: ofClusters}},
 	}
 	if options.Namespace != "" {
@@ -63,26 +63,32 @@ func NewManager(config *rest.Config, base ctrl.Options, options Options) (ctrl.M
 		return nil, err
 	}
 
-	r := &reconciler{client: mgr.GetClient(), resync: options.Resync, log: mgr.GetLogger(), running: map[types.NamespacedName]*members.Set{}}
-	neighbours := handler.EnqueueRequestsFromMapFunc(r.setsBeside)
+	r := &reconciler{
+		client:  mgr.GetClient(),
+		resync:  options.Resync,
+		log:     mgr.GetLogger(),
+		running: map[types.NamespacedName]*members.Set{},
+	}
+	enqueueSets := handler.EnqueueRequestsFromMapFunc(r.setsInNamespace)
 	return mgr, errors.Join(
 		ctrl.NewControllerManagedBy(mgr).
 			For(&setv1.ClusterSet{}).
-			Watches(&setv1.ClusterSet{}, neighbours).
-			Watches(&clusterv1.Cluster{}, neighbours).
-			Watches(&infrav1.AzureManagedControlPlane{}, neighbours).
-			Watches(&corev1.Secret{}, neighbours).
+			Watches(&setv1.ClusterSet{}, enqueueSets).
+			Watches(&clusterv1.Cluster{}, enqueueSets).
+			Watches(&infrav1.AzureManagedControlPlane{}, enqueueSets).
+			Watches(&corev1.Secret{}, enqueueSets).
 			WatchesRawSource(source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
 				r.queue = queue
 				return nil
 			})).
 			Complete(r),
-		mgr.Add(manager.RunnableFunc(r.stopAtEnd)),
+		mgr.Add(manager.RunnableFunc(r.stopOnShutdown)),
 	)
 }
 
-// setsBeside returns every set of an object's namespace, since any of them may select a Cluster or compete for it.
-func (r *reconciler) setsBeside(ctx context.Context, object client.Object) []ctrl.Request {
+// setsInNamespace returns a request for every set in an object's namespace, because any of them may select a Cluster or compete
+// for it.
+func (r *reconciler) setsInNamespace(ctx context.Context, object client.Object) []ctrl.Request {
 	var sets setv1.ClusterSetList
 	if err := r.client.List(ctx, &sets, client.InNamespace(object.GetNamespace())); err != nil {
 		log.FromContext(ctx).Error(err, "ClusterSets cannot be listed")
@@ -94,17 +100,20 @@ func (r *reconciler) setsBeside(ctx context.Context, object client.Object) []ctr
 	return requests
 }
 
-// slim keeps what is not needed out of memory, other Secrets' data above all.
-func slim(item any) (any, error) {
+// trimForCache drops the parts of an object that the controller does not read, above all the data of Secrets that are not
+// kubeconfigs.
+func trimForCache(item any) (any, error) {
 	switch object := item.(type) {
 	case *corev1.Secret:
-		if object.Annotations = nil; !strings.HasSuffix(object.Name, secret.Name("", secret.Kubeconfig)) {
+		object.Annotations = nil
+		if !strings.HasSuffix(object.Name, secret.Name("", secret.Kubeconfig)) {
 			object.Data = nil
 		}
 	case *clusterv1.Cluster:
 		object.Status = clusterv1.ClusterStatus{}
 	case *infrav1.AzureManagedControlPlane:
-		object.Annotations, object.Status = nil, infrav1.AzureManagedControlPlaneStatus{PowerState: object.Status.PowerState}
+		object.Annotations = nil
+		object.Status = infrav1.AzureManagedControlPlaneStatus{PowerState: object.Status.PowerState}
 	}
 	return cache.TransformStripManagedFields()(item)
 }

@@ -24,17 +24,17 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/internal/version"
 )
 
-// access is the part of a kubeconfig that is used.
+// access holds the parts of a kubeconfig that the add-on uses.
 type access struct {
 	server server
 	token  string
 }
 
-// server is what a connection is made with.
+// server holds the address and the TLS settings of a connection. A change to any of them needs a new session.
 type server struct{ url, name, ca, cert, key string }
 
-// readKubeconfig takes only inline credentials. Whoever can write the Secret must not get the add-on to run a program
-// or to send one of its own files.
+// readKubeconfig parses a member's kubeconfig. It accepts only inline credentials, so that whoever can write the Secret cannot
+// make the add-on run a program or send one of its own files.
 func readKubeconfig(cluster string, data []byte) (access, error) {
 	unusable := func(why string) (access, error) {
 		return access{}, &failure{"KubeconfigUnusable", fmt.Sprintf("The Secret %s %s", secret.Name(cluster, secret.Kubeconfig), why)}
@@ -64,7 +64,7 @@ func readKubeconfig(cluster string, data []byte) (access, error) {
 	}}, nil
 }
 
-// newClient calls lost whenever a read fails.
+// newClient returns a client of a member, which calls lost whenever a read fails.
 func newClient(m *member, to server, lost func(error)) (client.WithWatch, error) {
 	scheme := runtime.NewScheme()
 	if err := errors.Join(
@@ -75,9 +75,14 @@ func newClient(m *member, to server, lost func(error)) (client.WithWatch, error)
 	}
 	counter := requests.MustCurryWith(prometheus.Labels{"set": m.set.key.String(), "cluster": m.name})
 	config := &rest.Config{
-		Host:            to.url,
-		TLSClientConfig: rest.TLSClientConfig{ServerName: to.name, CAData: []byte(to.ca), CertData: []byte(to.cert), KeyData: []byte(to.key)},
-		UserAgent:       "capaks-multicluster/" + version.Get(),
+		Host: to.url,
+		TLSClientConfig: rest.TLSClientConfig{
+			ServerName: to.name,
+			CAData:     []byte(to.ca),
+			CertData:   []byte(to.cert),
+			KeyData:    []byte(to.key),
+		},
+		UserAgent: "capaks-multicluster/" + version.Get(),
 		// The number of workers bounds the load.
 		QPS:            -1,
 		WarningHandler: rest.NoWarnings{},
@@ -94,7 +99,8 @@ func newClient(m *member, to server, lost func(error)) (client.WithWatch, error)
 	return client.NewWithWatch(config, client.Options{HTTPClient: httpClient, Scheme: scheme, Mapper: knownKinds()})
 }
 
-// knownKinds spares discovery, which fails in part whenever an aggregated API of the member is down.
+// knownKinds returns a fixed RESTMapper. It avoids discovery, which partly fails whenever one of the member's aggregated APIs is
+// down.
 func knownKinds() meta.RESTMapper {
 	mapper := meta.NewDefaultRESTMapper(nil)
 	for scope, kinds := range map[meta.RESTScope][]schema.GroupVersionKind{
@@ -115,8 +121,9 @@ func knownKinds() meta.RESTMapper {
 	return mapper
 }
 
-// transport notices that a member is lost without probing it: a watch that ends is opened again at once, and HTTP/2
-// pings end those of a silent connection. Informers would retry in silence and go on serving what they last saw.
+// transport adds the member's current token to each request, and calls lost when a read fails. Informers alone would silently
+// retry, and keep serving what they last saw. No probe is needed: a watch that ends is opened again at once, and HTTP/2 pings end
+// the watches of a silent connection.
 type transport struct {
 	next     http.RoundTripper
 	token    func() string
@@ -133,10 +140,12 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := t.next.RoundTrip(request)
 	switch {
 	case request.Method != http.MethodGet:
+		// The worker that made a write handles its failure.
 	case err != nil:
 		t.lost(err)
 	case response.StatusCode == http.StatusUnauthorized, response.StatusCode == http.StatusForbidden:
-		t.lost(&failure{"AccessDenied", fmt.Sprintf("GET %s: %s. The kubeconfig must be a current administrator's", request.URL.Path, response.Status)})
+		message := fmt.Sprintf("GET %s: %s. The kubeconfig must be a current administrator's", request.URL.Path, response.Status)
+		t.lost(&failure{"AccessDenied", message})
 	case response.StatusCode >= http.StatusInternalServerError:
 		t.lost(fmt.Errorf("GET %s: %s", request.URL.Path, response.Status))
 	}

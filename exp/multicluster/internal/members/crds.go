@@ -19,7 +19,11 @@ import (
 	setv1 "github.com/capaks/cluster-api-provider-aks/exp/multicluster/api/v1alpha1"
 )
 
-// installCRDs returns once the member serves both kinds. If one is deleted later, its watch fails and the next session puts it back.
+// crdPollInterval is how often a new CRD is read until the API server serves it.
+const crdPollInterval = 100 * time.Millisecond
+
+// installCRDs returns once the member serves ServiceExports and ServiceImports. If a CRD is deleted later, its watch fails
+// and the next session installs it again.
 func (s *session) installCRDs(ctx context.Context) error {
 	for _, manifest := range [][]byte{crd.ServiceExportCRD, crd.ServiceImportCRD} {
 		want := &apiextensionsv1.CustomResourceDefinition{}
@@ -27,15 +31,15 @@ func (s *session) installCRDs(ctx context.Context) error {
 			return err
 		}
 		want.Labels[setv1.SetLabel] = s.set.key.Name
-		if err := wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(ctx context.Context) (bool, error) {
-			return s.installCRD(ctx, want.DeepCopy())
-		}); err != nil {
+		install := func(ctx context.Context) (bool, error) { return s.installCRD(ctx, want.DeepCopy()) }
+		if err := wait.PollUntilContextCancel(ctx, crdPollInterval, true, install); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// installCRD creates a CRD, or upgrades one that a ClusterSet installed, and reports whether it is served yet.
 func (s *session) installCRD(ctx context.Context, want *apiextensionsv1.CustomResourceDefinition) (served bool, err error) {
 	have := &apiextensionsv1.CustomResourceDefinition{}
 	err = s.client.Get(ctx, client.ObjectKeyFromObject(want), have)
@@ -46,7 +50,7 @@ func (s *session) installCRD(ctx context.Context, want *apiextensionsv1.CustomRe
 		return false, client.IgnoreAlreadyExists(s.client.Create(ctx, want))
 	case err != nil || !have.DeletionTimestamp.IsZero():
 		return false, err
-	case have.Labels[setv1.SetLabel] != "" && release(have).LT(release(want)) && !s.paused():
+	case have.Labels[setv1.SetLabel] != "" && releaseOf(have).LT(releaseOf(want)) && !s.paused():
 		have.Spec = want.Spec
 		for _, label := range []string{crd.ReleaseVersionLabel, crd.CustomResourceDefinitionSchemaRevisionLabel} {
 			have.Labels[label] = want.Labels[label]
@@ -55,20 +59,22 @@ func (s *session) installCRD(ctx context.Context, want *apiextensionsv1.CustomRe
 	case !slices.ContainsFunc(have.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {
 		return v.Served && v.Name == mcsv1.GroupVersion.Version
 	}):
-		return false, &failure{"IncompatibleCRD", fmt.Sprintf("Someone else's CRD %s does not serve %s: upgrade or remove it", have.Name, mcsv1.GroupVersion.Version)}
+		message := fmt.Sprintf("Someone else's CRD %s does not serve %s: upgrade or remove it", have.Name, mcsv1.GroupVersion.Version)
+		return false, &failure{"IncompatibleCRD", message}
 	}
 	return slices.ContainsFunc(have.Status.Conditions, func(c apiextensionsv1.CustomResourceDefinitionCondition) bool {
 		return c.Type == apiextensionsv1.Established && c.Status == apiextensionsv1.ConditionTrue
 	}), nil
 }
 
-func release(definition *apiextensionsv1.CustomResourceDefinition) semver.Version {
-	version, _ := semver.ParseTolerant(definition.Labels[crd.ReleaseVersionLabel]) // One that cannot be read counts as the oldest.
+// releaseOf returns the release of mcs-api that a CRD is from. A label that cannot be parsed counts as the oldest release.
+func releaseOf(definition *apiextensionsv1.CustomResourceDefinition) semver.Version {
+	version, _ := semver.ParseTolerant(definition.Labels[crd.ReleaseVersionLabel])
 	return version
 }
 
-// removeCRDs deletes those that a ClusterSet installed, unless someone's objects would go with them.
-// It asks the API server, since the caches have stopped.
+// removeCRDs deletes the CRDs that a ClusterSet installed, unless someone's objects would be deleted with them. It asks the API
+// server, because the caches have stopped.
 func (s *session) removeCRDs(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()

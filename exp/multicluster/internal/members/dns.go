@@ -19,7 +19,8 @@ var (
 	dnsRoleKey   = types.NamespacedName{Name: plan.CoreDNSRole}
 )
 
-// watchDNS does so even while DNS is off, since it may have been on before a restart.
+// watchDNS creates the caches of the DNS objects. It does so even while spec.dns is false, because objects from before a restart
+// may need to be removed.
 func (s *session) watchDNS() {
 	s.coreDNS = watchOne[*appsv1.Deployment](s, &appsv1.DeploymentList{}, coreDNSKey)
 	s.dnsConfig = watchOne[*corev1.ConfigMap](s, &corev1.ConfigMapList{}, dnsConfigKey)
@@ -28,9 +29,10 @@ func (s *session) watchDNS() {
 }
 
 func watchOne[T object](s *session, list client.ObjectList, key types.NamespacedName) *store[T] {
-	return newStore(s, watched[T]{list: list, only: key, changed: func(T) { s.queue.Add(clusterWide) }})
+	return newStore(s, storeOptions[T]{list: list, only: key, changed: func(T) { s.queue.Add(clusterWide) }})
 }
 
+// syncDNS adds the zone clusterset.local to the member's CoreDNS, or removes it.
 func (s *session) syncDNS(ctx context.Context, enabled bool) error {
 	set, coreDNS := s.set.key.Name, s.coreDNS.get(coreDNSKey)
 	have := plan.DNSObjects{ConfigMap: s.dnsConfig.get(dnsConfigKey), Role: s.dnsRole.get(dnsRoleKey), Binding: s.dnsBinding.get(dnsRoleKey)}
@@ -39,7 +41,7 @@ func (s *session) syncDNS(ctx context.Context, enabled bool) error {
 		obstacle = plan.DNSObstacle(set, coreDNS, have)
 	}
 
-	// CoreDNS must be able to read imports for as long as it has the zone.
+	// CoreDNS must be able to read imports for as long as it has the zone, so its rights are added first and removed last.
 	if enabled && obstacle == "" {
 		want := plan.WithDNS(set, coreDNS, have)
 		if err := s.applyDNSRights(ctx, have, want); err != nil {
@@ -48,10 +50,10 @@ func (s *session) syncDNS(ctx context.Context, enabled bool) error {
 		if _, err := s.dnsConfig.ensure(ctx, have.ConfigMap, want.ConfigMap); err != nil {
 			return err
 		}
-		s.findings.setDNS("Configured")
+		s.results.setDNS("Configured")
 		return nil
 	}
-	s.findings.setDNS(obstacle)
+	s.results.setDNS(obstacle)
 	want := plan.WithoutDNS(set, have)
 	if _, err := s.dnsConfig.ensure(ctx, have.ConfigMap, want.ConfigMap); err != nil {
 		return err

@@ -14,19 +14,21 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/exp/multicluster/internal/plan"
 )
 
-// The pause between attempts to connect doubles from the first to the longest.
+// The delay between attempts to connect doubles from firstRetry to longestRetry, and is lengthened at random by up to
+// retryJitter of itself.
 const (
 	firstRetry   = 250 * time.Millisecond
 	longestRetry = 15 * time.Second
+	retryJitter  = 0.2
 )
 
-// Causes for which a session ends without a fault.
+// These errors end a session without anything being wrong.
 var (
 	errRotated = errors.New("the kubeconfig has changed")
 	errClean   = errors.New("the member is clean")
 )
 
-// member keeps one cluster connected, with one session after another.
+// member keeps one cluster connected, by starting a new session whenever one ends.
 type member struct {
 	set   *Set
 	name  string
@@ -36,21 +38,24 @@ type member struct {
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 
-	mu        sync.Mutex
-	seat      plan.Seat
-	access    access
-	accessErr error
+	mu         sync.Mutex
+	membership plan.Membership
+	access     access
+	accessErr  error
+	// interrupt ends the current session.
 	interrupt context.CancelCauseFunc
 }
 
-// state is replaced, never changed.
+// state is a snapshot of a member's connection. It is replaced as a whole and never modified.
 type state struct {
 	// session is nil unless every cache has synced. Without one, what the member exports is unknown.
 	session *session
-	// since is when it became unknown, and reason and message say why once an attempt has failed.
-	since           time.Time
+	// since is when the member became unknown.
+	since time.Time
+	// reason and message say why, once an attempt to connect has failed.
 	reason, message string
-	left            bool
+	// left is true once a leaving member is clean.
+	left bool
 }
 
 func newMember(set *Set, name string) *member {
@@ -59,25 +64,26 @@ func newMember(set *Set, name string) *member {
 	return m
 }
 
-// configure starts the member, or tells it of a change. A new token alone needs no new session.
-func (m *member) configure(seat plan.Seat) {
+// configure starts the member, or tells it of a change. A kubeconfig in which only the token has changed needs no new session.
+func (m *member) configure(membership plan.Membership) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	starting, old := m.cancel == nil, m.seat
-	m.seat = seat
-	rotated := starting || !bytes.Equal(old.Kubeconfig, seat.Kubeconfig)
+	starting, old := m.cancel == nil, m.membership
+	m.membership = membership
+	rotated := starting || !bytes.Equal(old.Kubeconfig, membership.Kubeconfig)
 	if rotated {
 		before := m.access.server
-		if m.access, m.accessErr = readKubeconfig(seat.Name, seat.Kubeconfig); m.access.server != before {
+		m.access, m.accessErr = readKubeconfig(membership.Name, membership.Kubeconfig)
+		if m.access.server != before {
 			m.interrupt(errRotated)
 		}
 	}
 	switch {
 	case starting:
 		var ctx context.Context
-		ctx, m.cancel = context.WithCancel(log.IntoContext(m.set.life, log.FromContext(m.set.life, "cluster", m.name)))
+		ctx, m.cancel = context.WithCancel(log.IntoContext(m.set.ctx, log.FromContext(m.set.ctx, "cluster", m.name)))
 		m.running.Go(func() { m.run(ctx) })
-	case rotated || old.Paused != seat.Paused:
+	case rotated || old.Paused != membership.Paused:
 		select {
 		case m.wake <- struct{}{}:
 		default:
@@ -96,6 +102,7 @@ func (m *member) token() string {
 	return m.access.token
 }
 
+// run starts one session after another, until the member has left the set or ctx ends.
 func (m *member) run(ctx context.Context) {
 	for delay := firstRetry; ; delay = min(2*delay, longestRetry) {
 		started := time.Now()
@@ -116,14 +123,14 @@ func (m *member) run(ctx context.Context) {
 			return
 		case <-m.wake:
 			delay = firstRetry
-		case <-time.After(wait.Jitter(delay, 0.2)):
+		case <-time.After(wait.Jitter(delay, retryJitter)):
 		}
 	}
 }
 
 // serve runs one session. It returns nil once the member has left the set.
-func (m *member) serve(life context.Context) error {
-	ctx, end := context.WithCancelCause(life)
+func (m *member) serve(memberCtx context.Context) error {
+	ctx, end := context.WithCancelCause(memberCtx)
 	defer end(nil)
 	m.mu.Lock()
 	server, err := m.access.server, m.accessErr
@@ -154,10 +161,11 @@ func (m *member) serve(life context.Context) error {
 	if s.shared() {
 		return nil
 	}
-	return s.removeCRDs(life)
+	return s.removeCRDs(memberCtx)
 }
 
-// recordFailure keeps the first message for each reason, since details that vary would rewrite the status at each attempt.
+// recordFailure stores why a session ended. It keeps the first message for each reason, because details that vary would rewrite
+// the status at each attempt.
 func (m *member) recordFailure(ctx context.Context, err error) {
 	if errors.Is(err, errRotated) {
 		return
@@ -166,9 +174,10 @@ func (m *member) recordFailure(ctx context.Context, err error) {
 	if known, ok := errors.AsType[*failure](err); ok {
 		reason = known.reason
 	}
-	if old := m.state.Load(); old.reason != reason {
+	old := m.state.Load()
+	if old.reason != reason {
 		log.FromContext(ctx).Error(err, "The member cannot be read")
-		m.setState(&state{since: old.since, reason: reason, message: clip(err)})
+		m.setState(&state{since: old.since, reason: reason, message: truncate(err)})
 	}
 }
 

@@ -13,7 +13,7 @@ var (
 		Help: "Requests to a member's API server.",
 	}, []string{"set", "cluster", "method"})
 
-	passes = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
+	reconciles = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
 		Name: "capaks_multicluster_passes_total",
 		Help: "Comparisons of what a member holds for a Service with what it should hold.",
 	}, []string{"set", "cluster"})
@@ -22,5 +22,5 @@ var (
 func forgetMetrics(set types.NamespacedName) {
 	labels := prometheus.Labels{"set": set.String()}
 	requests.DeletePartialMatch(labels)
-	passes.DeletePartialMatch(labels)
+	reconciles.DeletePartialMatch(labels)
 }

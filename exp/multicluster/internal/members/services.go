@@ -22,17 +22,28 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/exp/multicluster/internal/plan"
 )
 
-// errNameTaken needs no retry: a change to the object in the way, or a resync, brings the next pass.
+// errNameTaken is not retried. The Service is reconciled again when the object in the way changes, or at the next resync.
 var errNameTaken = errors.New("it is not imported")
+
+// addressBackoff spreads the attempts to reuse a cluster IP over about three seconds.
+var addressBackoff = wait.Backoff{Duration: 50 * time.Millisecond, Factor: 2, Steps: 7}
 
 // syncService brings this member's import of one Service up to date, and the status of its own export.
 func (s *session) syncService(ctx context.Context, v *view, key types.NamespacedName) error {
-	sources, unknown, withdrawn := v.survey(key)
-	have, nameTaken := s.held(key)
-	in := plan.Importer{Set: s.set.key.Name, Key: key, Exports: plan.Exports(sources), Unknown: unknown, Withdrawn: withdrawn, Have: have}
+	sources, unknown, withdrawn := v.collectSources(key)
+	have, nameTaken := s.ownedObjects(key)
+	in := plan.Importer{
+		Set:       s.set.key.Name,
+		Key:       key,
+		Exports:   plan.Exports(sources),
+		Unknown:   unknown,
+		Withdrawn: withdrawn,
+		Have:      have,
+	}
 
 	var want plan.Objects
-	if namespace := s.namespaces.get(types.NamespacedName{Name: key.Namespace}); namespace != nil && namespace.DeletionTimestamp.IsZero() {
+	namespace := s.namespaces.get(types.NamespacedName{Name: key.Namespace})
+	if namespace != nil && namespace.DeletionTimestamp.IsZero() {
 		want = in.Want()
 	}
 	var blocked error
@@ -50,9 +61,9 @@ func (s *session) syncService(ctx context.Context, v *view, key types.Namespaced
 	return cmp.Or(errors.Join(errs...), blocked)
 }
 
-// cleanService takes everything about one Service out of a member that is leaving.
+// cleanService removes one Service's import, and its export's conditions, from a member that is leaving.
 func (s *session) cleanService(ctx context.Context, key types.NamespacedName) error {
-	have, _ := s.held(key) // Someone else's object is in nobody's way now.
+	have, _ := s.ownedObjects(key) // A name that someone else has taken does not matter to a member that imports nothing.
 	err := s.apply(ctx, have, plan.Objects{})
 	if export := s.exports.get(key); export != nil && !s.shared() {
 		err = errors.Join(err, s.exports.ensureStatus(ctx, export, plan.WithoutStatus(export)))
@@ -60,8 +71,9 @@ func (s *session) cleanService(ctx context.Context, key types.NamespacedName) er
 	return err
 }
 
-// held returns the set's objects for a Service, and an error if someone else's has a name that they need.
-func (s *session) held(key types.NamespacedName) (have plan.Objects, nameTaken error) {
+// ownedObjects returns the objects that the set has made for a Service. The error says that someone else's object has a name that
+// the set needs.
+func (s *session) ownedObjects(key types.NamespacedName) (have plan.Objects, nameTaken error) {
 	ours := func(kind string, o client.Object) bool {
 		if plan.MadeBy(s.set.key.Name, o) {
 			return true
@@ -72,7 +84,8 @@ func (s *session) held(key types.NamespacedName) (have plan.Objects, nameTaken e
 	if found := s.imports.get(key); found != nil && ours(s.imports.kind, found) {
 		have.Import = found
 	}
-	if found := s.services.get(types.NamespacedName{Namespace: key.Namespace, Name: plan.DerivedName(key.Name)}); found != nil && ours(s.services.kind, found) {
+	derivedKey := types.NamespacedName{Namespace: key.Namespace, Name: plan.DerivedName(key.Name)}
+	if found := s.services.get(derivedKey); found != nil && ours(s.services.kind, found) {
 		have.Service = found
 	}
 	have.Slices = map[string]*discoveryv1.EndpointSlice{}
@@ -82,7 +95,8 @@ func (s *session) held(key types.NamespacedName) (have plan.Objects, nameTaken e
 	return have, nameTaken
 }
 
-// apply goes on after a failure, so that trouble with one object does not keep readiness from arriving.
+// apply writes a Service's objects. It continues after a failure, so that trouble with one object does not hold up changes of
+// readiness.
 func (s *session) apply(ctx context.Context, have, want plan.Objects) error {
 	service, err := s.applyService(ctx, have.Service, want.Service)
 	errs := []error{err}
@@ -105,10 +119,10 @@ func (s *session) apply(ctx context.Context, have, want plan.Objects) error {
 	return errors.Join(errs...)
 }
 
-// applyService returns the derived Service that exists afterwards, if any.
+// applyService writes the derived Service, and returns the one that exists afterwards, if any.
 func (s *session) applyService(ctx context.Context, have, want *corev1.Service) (*corev1.Service, error) {
 	if have != nil && want != nil && want.UID == "" {
-		// The Service has to be replaced. The deletion causes the pass that creates the new one.
+		// The Service has to be replaced. Its deletion causes the reconcile that creates the new one.
 		want = nil
 	}
 	if have == nil && want != nil {
@@ -121,13 +135,14 @@ func (s *session) applyService(ctx context.Context, have, want *corev1.Service) 
 	return service, err
 }
 
-// createService insists for three seconds on a former address, since the API server frees that a moment after it reports the deletion.
+// createService creates the derived Service. If it asks for the address of a deleted one, it retries before it settles for a new
+// address, because the API server frees an address only a moment after it reports the deletion.
 func (s *session) createService(ctx context.Context, want *corev1.Service) (service *corev1.Service, err error) {
 	addressRefused := func(err error) bool {
 		cause, ok := apierrors.StatusCause(err, metav1.CauseTypeFieldValueInvalid)
 		return ok && strings.HasPrefix(cause.Field, "spec.clusterIP")
 	}
-	err = retry.OnError(wait.Backoff{Duration: 50 * time.Millisecond, Factor: 2, Steps: 7}, addressRefused, func() error {
+	err = retry.OnError(addressBackoff, addressRefused, func() error {
 		service, err = s.services.ensure(ctx, nil, want)
 		return err
 	})
@@ -145,7 +160,9 @@ func (s *session) applyImport(ctx context.Context, have, want *mcsv1.ServiceImpo
 	}
 	plan.SetIPs(want, service)
 	status := want.Status
-	if want.Status = (mcsv1.ServiceImportStatus{}); have != nil {
+	// The status is a subresource, so the first write must not see a difference in it.
+	want.Status = mcsv1.ServiceImportStatus{}
+	if have != nil {
 		want.Status = have.Status
 	}
 	stored, err := s.imports.ensure(ctx, have, want)
@@ -157,12 +174,12 @@ func (s *session) applyImport(ctx context.Context, have, want *mcsv1.ServiceImpo
 	return s.imports.ensureStatus(ctx, stored, &withStatus)
 }
 
-// leave ends the session once the passes over the Services have left nothing of the set's.
+// leave removes the DNS objects from a leaving member, and ends the session once none of the set's objects is left.
 func (s *session) leave(ctx context.Context) error {
 	if err := s.syncDNS(ctx, false); err != nil {
 		return err
 	}
-	// A pass that began before the member was to leave may still be creating something.
+	// A reconcile that began before the member started leaving may still be creating something, so we wait for it.
 	s.busy.Lock()
 	defer s.busy.Unlock()
 	clean := s.imported().Len() == 0

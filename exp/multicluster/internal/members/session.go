@@ -23,23 +23,31 @@ import (
 )
 
 const (
-	workers     = 8
+	// workers is how many Services one member reconciles at once.
+	workers = 8
+	// syncTimeout bounds the installation of the CRDs and the first lists.
 	syncTimeout = 2 * time.Minute
+	// The delay before a failed reconcile is retried doubles from firstRequeue to longestRequeue.
+	firstRequeue   = 50 * time.Millisecond
+	longestRequeue = time.Minute
+	// toleratedRaces is how often a reconcile may lose a race with another writer before that is reported as a failure.
+	toleratedRaces = 3
 )
 
-// clusterWide is the queue's key for what belongs to no Service: DNS, and the last step of leaving.
+// clusterWide is the queue's key for work that belongs to no Service: DNS, and the last step of leaving.
 var clusterWide = types.NamespacedName{}
 
-// session is one connection to a member. It ends at the first failed read or unreported write, so its caches are never silently stale.
+// session is one connection to a member. It ends at the first read that fails and at the first write that its watch does not
+// report, so its caches are never silently stale.
 type session struct {
-	set      *Set
-	name     string
-	client   client.WithWatch
-	end      context.CancelCauseFunc
-	queue    workqueue.TypedRateLimitingInterface[types.NamespacedName]
-	findings findings
-	running  sync.WaitGroup
-	// busy is held for reading by each pass over a Service.
+	set     *Set
+	name    string
+	client  client.WithWatch
+	end     context.CancelCauseFunc
+	queue   workqueue.TypedRateLimitingInterface[types.NamespacedName]
+	results workerResults
+	running sync.WaitGroup
+	// busy is read-locked by each reconcile of a Service, so that leave can wait for all of them.
 	busy sync.RWMutex
 
 	informers  []cache.SharedIndexInformer
@@ -60,30 +68,34 @@ func newSession(m *member, to server, end context.CancelCauseFunc) (*session, er
 	if err != nil {
 		return nil, err
 	}
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](firstRequeue, longestRequeue)
 	s := &session{
-		set: m.set, name: m.name, client: c, end: end,
-		queue:    workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](50*time.Millisecond, time.Minute)),
-		findings: findings{changed: m.set.changed, failures: map[types.NamespacedName]error{}},
+		set:     m.set,
+		name:    m.name,
+		client:  c,
+		end:     end,
+		queue:   workqueue.NewTypedRateLimitingQueue(backoff),
+		results: workerResults{changed: m.set.changed, failures: map[types.NamespacedName]error{}},
 	}
 	s.watchServices()
 	s.watchDNS()
 	return s, nil
 }
 
-// sync returns once every cache has synced.
-func (s *session) sync(life context.Context) error {
+// sync installs the CRDs and starts the caches. It returns once every cache has synced.
+func (s *session) sync(ctx context.Context) error {
 	timeout := time.AfterFunc(syncTimeout, func() { s.end(fmt.Errorf("the member did not sync within %s", syncTimeout)) })
 	defer timeout.Stop()
-	if err := s.installCRDs(life); err != nil {
+	if err := s.installCRDs(ctx); err != nil {
 		return err
 	}
 	var synced []cache.InformerSynced
 	for _, informer := range s.informers {
-		s.running.Go(func() { informer.RunWithContext(life) })
+		s.running.Go(func() { informer.RunWithContext(ctx) })
 		synced = append(synced, informer.HasSynced)
 	}
-	if !cache.WaitForCacheSync(life.Done(), synced...) {
-		return life.Err()
+	if !cache.WaitForCacheSync(ctx.Done(), synced...) {
+		return ctx.Err()
 	}
 	return nil
 }
@@ -94,19 +106,20 @@ func (s *session) startWorkers(ctx context.Context) {
 	}
 }
 
-// stop waits for a session whose context has ended.
+// stop waits for the workers and the caches to finish. The session's context must have ended.
 func (s *session) stop() {
 	s.queue.ShutDown()
 	s.running.Wait()
 }
 
-// paused also covers a member that the set has dropped.
+// paused reports whether writes to the member are forbidden, because it is paused or no longer in the set.
 func (s *session) paused() bool {
-	seat, ok := s.set.view.Load().seats[s.name]
-	return !ok || seat.Paused
+	membership, ok := s.set.view.Load().memberships[s.name]
+	return !ok || membership.Paused
 }
 
-func (s *session) shared() bool { return s.set.view.Load().seats[s.name].Shared }
+// shared reports whether another set has this cluster too, and takes precedence.
+func (s *session) shared() bool { return s.set.view.Load().memberships[s.name].Shared }
 
 func (s *session) work(ctx context.Context) {
 	for {
@@ -114,34 +127,36 @@ func (s *session) work(ctx context.Context) {
 		if stopped || ctx.Err() != nil {
 			return
 		}
-		s.settle(ctx, key, s.pass(ctx, key))
+		s.handleResult(ctx, key, s.reconcile(ctx, key))
 		s.queue.Done(key)
 	}
 }
 
-func (s *session) pass(ctx context.Context, key types.NamespacedName) error {
+// reconcile brings one Service, or the cluster-wide objects, up to date in this member.
+func (s *session) reconcile(ctx context.Context, key types.NamespacedName) error {
 	if key != clusterWide {
 		s.busy.RLock()
 		defer s.busy.RUnlock()
 	}
 	v := s.set.view.Load()
-	seat := v.seats[s.name]
+	membership := v.memberships[s.name]
 	if s.paused() {
 		return nil
 	}
-	passes.WithLabelValues(s.set.key.String(), s.name).Inc()
+	reconciles.WithLabelValues(s.set.key.String(), s.name).Inc()
 	switch {
-	case key == clusterWide && seat.Role == plan.Leaving:
+	case key == clusterWide && membership.Role == plan.Leaving:
 		return s.leave(ctx)
 	case key == clusterWide:
 		return s.syncDNS(ctx, v.dns)
-	case seat.Role == plan.Leaving:
+	case membership.Role == plan.Leaving:
 		return s.cleanService(ctx, key)
 	}
 	return s.syncService(ctx, v, key)
 }
 
-func (s *session) settle(ctx context.Context, key types.NamespacedName, err error) {
+// handleResult schedules a retry if one is needed, and records the result for the member's status.
+func (s *session) handleResult(ctx context.Context, key types.NamespacedName, err error) {
 	if ctx.Err() != nil {
 		return
 	}
@@ -150,14 +165,12 @@ func (s *session) settle(ctx context.Context, key types.NamespacedName, err erro
 	} else {
 		s.queue.AddRateLimited(key)
 	}
-	// Losing a race with another writer is no fault, unless it keeps happening.
-	const races = 3
 	raced := apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) ||
 		apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) || errors.Is(err, errPaused)
-	if raced && s.queue.NumRequeues(key) <= races {
+	if raced && s.queue.NumRequeues(key) <= toleratedRaces {
 		return
 	}
-	if s.findings.setFailure(key, err) {
+	if s.results.setFailure(key, err) {
 		log.FromContext(ctx).Error(err, "The member cannot be brought up to date", "service", key)
 	}
 }

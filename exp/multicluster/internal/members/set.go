@@ -19,32 +19,35 @@ import (
 type Set struct {
 	key     types.NamespacedName
 	changed func()
-	life    context.Context
+	ctx     context.Context
 	cancel  context.CancelFunc
 	view    atomic.Pointer[view]
 }
 
-// view is the set at one moment. It is replaced, never changed, so a worker never sees half of the members.
+// view is a snapshot of the set. It is replaced as a whole and never modified, so a worker always sees a consistent list of
+// members.
 type view struct {
-	// seats leaves out refused clusters, and members those that are pending too.
-	seats   map[string]plan.Seat
+	// memberships holds every cluster that is not refused.
+	memberships map[string]plan.Membership
+	// members holds the clusters that we connect to, which excludes the pending ones.
 	members map[string]*member
 	outages map[string]plan.Outage
 	dns     bool
 }
 
-// Start returns a set with no members, which runs until Stop. It calls changed whenever Update has something new to
-// report, and goes over every Service each resync period.
+// Start returns a set with no members, which runs until Stop. It calls changed whenever Update has something new to report, and
+// reconciles every Service once in each resync period.
 func Start(ctx context.Context, key types.NamespacedName, resync time.Duration, changed func()) *Set {
 	s := &Set{key: key, changed: changed}
-	s.life, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	s.view.Store(&view{})
 	go func() {
-		for ticks := time.Tick(resync); ; {
+		ticks := time.Tick(resync)
+		for {
 			select {
 			case <-ticks:
 				s.resync()
-			case <-s.life.Done():
+			case <-s.ctx.Done():
 				return
 			}
 		}
@@ -52,7 +55,7 @@ func Start(ctx context.Context, key types.NamespacedName, resync time.Duration, 
 	return s
 }
 
-// Stop disconnects from every member and waits for the workers. It removes nothing.
+// Stop disconnects from every member and waits for the workers. It deletes nothing from the members.
 func (s *Set) Stop() {
 	s.cancel()
 	for _, m := range s.view.Load().members {
@@ -66,39 +69,44 @@ type Report struct {
 	Members []setv1.MemberStatus
 	// Left names the leaving members that are now clean.
 	Left []string
-	// Recheck is how soon Update must be called again, or zero.
+	// Recheck is how soon Update must be called again. Zero means that there is no deadline.
 	Recheck time.Duration
 }
 
 // Update gives the set its members and settings.
-func (s *Set) Update(spec setv1.ClusterSetSpec, seats []plan.Seat) Report {
+func (s *Set) Update(spec setv1.ClusterSetSpec, memberships []plan.Membership) Report {
 	old := s.view.Load()
-	next := &view{seats: map[string]plan.Seat{}, members: map[string]*member{}, dns: spec.DNS}
-	lost, stopped, size := map[string]time.Time{}, sets.New[string](), 0
-	for _, seat := range seats {
-		if seat.Role != plan.Refused {
-			next.seats[seat.Name] = seat
+	next := &view{memberships: map[string]plan.Membership{}, members: map[string]*member{}, dns: spec.DNS}
+	// lost holds the time since which each disconnected member has been unknown.
+	lost := map[string]time.Time{}
+	stopped := sets.New[string]()
+	size := 0
+	for _, membership := range memberships {
+		if membership.Role != plan.Refused {
+			next.memberships[membership.Name] = membership
 		}
-		if seat.Role != plan.Member && seat.Role != plan.Leaving {
+		if membership.Role != plan.Member && membership.Role != plan.Leaving {
 			continue
 		}
-		m := old.members[seat.Name]
-		if m == nil || seat.Role == plan.Member && m.state.Load().left {
-			m = newMember(s, seat.Name)
+		m := old.members[membership.Name]
+		if m == nil || membership.Role == plan.Member && m.state.Load().left {
+			m = newMember(s, membership.Name)
 		}
-		next.members[seat.Name] = m
-		if seat.Role == plan.Member {
+		next.members[membership.Name] = m
+		if membership.Role == plan.Member {
 			size++
-			if state := m.state.Load(); state.session == nil {
-				lost[seat.Name] = state.since
+			state := m.state.Load()
+			if state.session == nil {
+				lost[membership.Name] = state.since
 			}
-			if seat.Stopped {
-				stopped.Insert(seat.Name)
+			if membership.Stopped {
+				stopped.Insert(membership.Name)
 			}
 		}
 	}
 	var report Report
-	next.outages, report.Recheck = plan.JudgeOutages(old.outages, lost, stopped, size, time.Duration(spec.GracePeriodSeconds)*time.Second, time.Now())
+	grace := time.Duration(spec.GracePeriodSeconds) * time.Second
+	next.outages, report.Recheck = plan.JudgeOutages(old.outages, lost, stopped, size, grace, time.Now())
 
 	s.view.Store(next)
 	for name, m := range old.members {
@@ -107,30 +115,31 @@ func (s *Set) Update(spec setv1.ClusterSetSpec, seats []plan.Seat) Report {
 		}
 	}
 	for name, m := range next.members {
-		m.configure(next.seats[name])
+		m.configure(next.memberships[name])
 	}
-	if !next.worksLike(old) {
+	if !next.sameWorkAs(old) {
 		s.resync()
 	}
 
-	for _, seat := range seats {
-		if m := next.members[seat.Name]; seat.Role == plan.Leaving && m.state.Load().left {
-			report.Left = append(report.Left, seat.Name)
+	for _, membership := range memberships {
+		if membership.Role == plan.Leaving && next.members[membership.Name].state.Load().left {
+			report.Left = append(report.Left, membership.Name)
 		} else {
-			report.Members = append(report.Members, next.status(seat))
+			report.Members = append(report.Members, next.status(membership))
 		}
 	}
 	return report
 }
 
-// worksLike reports whether workers would do the same under both views.
-func (v *view) worksLike(other *view) bool {
+// sameWorkAs reports whether the workers would do the same under both views.
+func (v *view) sameWorkAs(other *view) bool {
 	return v.dns == other.dns && maps.Equal(v.outages, other.outages) &&
-		maps.EqualFunc(v.seats, other.seats, func(a, b plan.Seat) bool {
+		maps.EqualFunc(v.memberships, other.memberships, func(a, b plan.Membership) bool {
 			return a.Role == b.Role && a.Paused == b.Paused && a.Shared == b.Shared
 		})
 }
 
+// sessions returns the sessions of the members whose caches have synced.
 func (v *view) sessions() []*session {
 	var synced []*session
 	for _, m := range v.members {
@@ -141,7 +150,7 @@ func (v *view) sessions() []*session {
 	return synced
 }
 
-// broadcast has every member look at one Service.
+// broadcast enqueues one Service in every member.
 func (s *Set) broadcast(key types.NamespacedName) {
 	for _, session := range s.view.Load().sessions() {
 		session.queue.Add(key)
@@ -157,31 +166,33 @@ func (s *Set) exported() sets.Set[types.NamespacedName] {
 	return keys
 }
 
-// resync has every member look at everything. What is unchanged costs no request.
+// resync enqueues every Service, and the cluster-wide work, in every member. Whatever is up to date costs no request.
 func (s *Set) resync() {
 	exported := s.exported()
 	for _, session := range s.view.Load().sessions() {
 		session.queue.Add(clusterWide)
 		// A Service that could not be imported may have lost its exports while their members were unreachable.
-		for key := range exported.Union(session.imported()).Union(session.findings.failing()) {
+		for key := range exported.Union(session.imported()).Union(session.results.failing()) {
 			session.queue.Add(key)
 		}
 	}
 }
 
-// survey returns what the members export under a name, and which of them cannot tell.
-func (v *view) survey(key types.NamespacedName) (sources []plan.Source, unknown, withdrawn sets.Set[string]) {
+// collectSources returns what the members export under a name. It also returns the members whose exports are unknown, and those
+// among them whose grace period is over.
+func (v *view) collectSources(key types.NamespacedName) (sources []plan.Source, unknown, withdrawn sets.Set[string]) {
 	unknown, withdrawn = sets.New[string](), sets.New[string]()
-	for name, seat := range v.seats {
-		switch seat.Role {
+	for name, membership := range v.memberships {
+		switch membership.Role {
 		case plan.Pending:
 			unknown.Insert(name)
 		case plan.Member:
 			state := v.members[name].state.Load()
 			if state.session == nil {
 				unknown.Insert(name)
-				// The verdict may be about an earlier outage.
-				if outage := v.outages[name]; outage.Withdrawn && outage.Since.Equal(state.since) {
+				// The outage in the view may be an earlier one, so its start is compared too.
+				outage := v.outages[name]
+				if outage.Withdrawn && outage.Since.Equal(state.since) {
 					withdrawn.Insert(name)
 				}
 			} else if source := state.session.source(key); source.Export != nil {

@@ -17,27 +17,29 @@ import (
 
 const pausedMessage = "The Cluster or the ClusterSet is paused, so nothing in it is changed"
 
-func (v *view) status(seat plan.Seat) setv1.MemberStatus {
-	status := setv1.MemberStatus{Name: seat.Name, Reason: seat.Reason, Message: seat.Message}
-	switch seat.Role {
+// status describes one cluster for the ClusterSet's status.
+func (v *view) status(membership plan.Membership) setv1.MemberStatus {
+	status := setv1.MemberStatus{Name: membership.Name, Reason: membership.Reason, Message: membership.Message}
+	switch membership.Role {
 	case plan.Refused:
 		status.State = setv1.MemberRefused
 	case plan.Pending:
 		status.State = setv1.MemberPending
 	case plan.Leaving:
 		status.State = setv1.MemberLeaving
-		if obstacle := v.health(seat).Message; obstacle != "" {
+		if obstacle := v.health(membership).Message; obstacle != "" {
 			status.Message += ". Its cleaning waits: " + obstacle
 		}
 	case plan.Member:
-		status = v.health(seat)
+		status = v.health(membership)
 	}
 	return status
 }
 
-func (v *view) health(seat plan.Seat) setv1.MemberStatus {
-	state, outage := v.members[seat.Name].state.Load(), v.outages[seat.Name]
-	status := setv1.MemberStatus{Name: seat.Name, Reason: state.reason, Message: state.message}
+// health describes a cluster that we connect to, by the state of its session.
+func (v *view) health(membership plan.Membership) setv1.MemberStatus {
+	state, outage := v.members[membership.Name].state.Load(), v.outages[membership.Name]
+	status := setv1.MemberStatus{Name: membership.Name, Reason: state.reason, Message: state.message}
 	switch {
 	case state.session == nil && outage.Withdrawn:
 		status.State = setv1.MemberWithdrawn
@@ -48,22 +50,23 @@ func (v *view) health(seat plan.Seat) setv1.MemberStatus {
 		if outage.HubSuspected {
 			status.Message += ". Most members were lost at once, which points to the management cluster, so its endpoints stay"
 		}
-	case seat.Paused:
+	case membership.Paused:
 		status.State, status.Message = setv1.MemberPaused, pausedMessage
-	case seat.Reason != "":
-		status.State, status.Reason, status.Message = setv1.MemberDegraded, seat.Reason, seat.Message
-		_, status.DNS = state.session.findings.summary()
+	case membership.Reason != "":
+		status.State, status.Reason, status.Message = setv1.MemberDegraded, membership.Reason, membership.Message
+		_, status.DNS = state.session.results.summary()
 	default:
 		status.State = setv1.MemberReady
-		if status.Message, status.DNS = state.session.findings.summary(); status.Message != "" {
+		status.Message, status.DNS = state.session.results.summary()
+		if status.Message != "" {
 			status.State, status.Reason = setv1.MemberDegraded, "WriteFailed"
 		}
 	}
 	return status
 }
 
-// findings are what a member's workers have to tell. Each change is reported once.
-type findings struct {
+// workerResults collects the failures and the DNS state that a member's workers report. It calls changed once for each change.
+type workerResults struct {
 	changed func()
 
 	mu       sync.Mutex
@@ -71,54 +74,59 @@ type findings struct {
 	dns      string
 }
 
-// setFailure keeps the first of a run of failures of one kind, since details that vary would rewrite the status each time.
-func (f *findings) setFailure(key types.NamespacedName, err error) (isNew bool) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	switch old := f.failures[key]; {
-	case (old == nil) == (err == nil) && errors.Is(old, errNameTaken) == errors.Is(err, errNameTaken):
+// setFailure records the result of a Service's reconcile, and reports whether it is a new failure. Of several failures of one kind
+// in a row it keeps the first, because details that vary would rewrite the status each time.
+func (r *workerResults) setFailure(key types.NamespacedName, err error) (isNew bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	old := r.failures[key]
+	sameKind := (old == nil) == (err == nil) && errors.Is(old, errNameTaken) == errors.Is(err, errNameTaken)
+	switch {
+	case sameKind:
 		return false
 	case err == nil:
-		delete(f.failures, key)
+		delete(r.failures, key)
 	default:
-		f.failures[key] = err
+		r.failures[key] = err
 	}
-	f.changed()
+	r.changed()
 	return err != nil
 }
 
-func (f *findings) failing() sets.Set[types.NamespacedName] {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return sets.KeySet(f.failures)
+func (r *workerResults) failing() sets.Set[types.NamespacedName] {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return sets.KeySet(r.failures)
 }
 
-func (f *findings) setDNS(state string) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.dns != state {
-		f.dns = state
-		f.changed()
+func (r *workerResults) setDNS(state string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.dns != state {
+		r.dns = state
+		r.changed()
 	}
 }
 
-func (f *findings) summary() (failures, dns string) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if len(f.failures) == 0 {
-		return "", f.dns
+// summary returns a message about the failures, which quotes the first by name and counts the rest, and the DNS state.
+func (r *workerResults) summary() (failures, dns string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.failures) == 0 {
+		return "", r.dns
 	}
-	first := slices.MinFunc(slices.Collect(maps.Keys(f.failures)), func(a, b types.NamespacedName) int { return strings.Compare(a.String(), b.String()) })
+	byName := func(a, b types.NamespacedName) int { return strings.Compare(a.String(), b.String()) }
+	first := slices.MinFunc(slices.Collect(maps.Keys(r.failures)), byName)
 	subject := first.String()
 	if first == clusterWide {
 		subject = "DNS"
 	}
-	failures = subject + ": " + clip(f.failures[first])
-	if len(f.failures) > 1 {
-		failures += fmt.Sprintf(" (and %d more, which the add-on's log names)", len(f.failures)-1)
+	failures = subject + ": " + truncate(r.failures[first])
+	if len(r.failures) > 1 {
+		failures += fmt.Sprintf(" (and %d more, which the add-on's log names)", len(r.failures)-1)
 	}
-	return failures, f.dns
+	return failures, r.dns
 }
 
-// clip bounds what a member's API server can put in the status.
-func clip(err error) string { return fmt.Sprintf("%.400s", err.Error()) }
+// truncate limits how much text a member's API server can put into the status.
+func truncate(err error) string { return fmt.Sprintf("%.400s", err.Error()) }

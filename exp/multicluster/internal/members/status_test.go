@@ -10,7 +10,7 @@ import (
 
 func TestAFailuresMessageChangesOnlyWithItsKind(t *testing.T) {
 	g := NewWithT(t)
-	f := findings{changed: func() {}, failures: map[types.NamespacedName]error{}}
+	f := workerResults{changed: func() {}, failures: map[types.NamespacedName]error{}}
 	for _, step := range []struct {
 		err  error
 		want string

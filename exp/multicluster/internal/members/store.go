@@ -23,9 +23,12 @@ import (
 )
 
 const (
+	// callTimeout bounds one write to a member.
 	callTimeout = 30 * time.Second
-	// echoTimeout bounds the wait for a write to show in the cache. After it, the cache counts as stale.
-	echoTimeout = 30 * time.Second
+	// cacheUpdateTimeout bounds the wait for a write to appear in the cache. After it, the cache counts as stale.
+	cacheUpdateTimeout = 30 * time.Second
+	// cachePollInterval is how often the cache is checked during that wait.
+	cachePollInterval = 2 * time.Millisecond
 )
 
 var errPaused = errors.New("the member is paused")
@@ -35,17 +38,17 @@ type object interface {
 	comparable
 }
 
-// store is the cache of one kind in one member, and the way to write to it. What it returns must not be changed.
+// store caches one kind of object in one member, and writes objects of that kind. Callers must not modify what it returns.
 type store[T object] struct {
 	session  *session
 	kind     string
 	informer cache.SharedIndexInformer
 }
 
-// watched describes a store.
-type watched[T object] struct {
+// storeOptions say what a store watches, and whom it tells.
+type storeOptions[T object] struct {
 	list client.ObjectList
-	// only, if it has a name, is the one object to watch.
+	// only limits the watch to one object, if it has a name.
 	only types.NamespacedName
 	// changed is called with both the old and the new state of an object that changes after the first list.
 	changed func(T)
@@ -58,7 +61,7 @@ type plainLists struct{ *cache.ListWatch }
 
 func (plainLists) IsWatchListSemanticsUnSupported() bool { return true }
 
-func newStore[T object](s *session, w watched[T]) *store[T] {
+func newStore[T object](s *session, w storeOptions[T]) *store[T] {
 	kind := reflect.TypeFor[T]().Elem()
 	indexers := cache.Indexers{}
 	for name, index := range w.indexes {
@@ -76,8 +79,8 @@ func newStore[T object](s *session, w watched[T]) *store[T] {
 		}
 		w.changed(item.(T))
 	}
-	// These fail only on an informer that has started.
-	_ = informer.SetTransform(slim)
+	// These two calls fail only on an informer that has started.
+	_ = informer.SetTransform(trimForCache)
 	_, _ = informer.AddEventHandler(cache.ResourceEventHandlerDetailedFuncs{
 		AddFunc: func(item any, inFirstList bool) {
 			if !inFirstList {
@@ -91,14 +94,14 @@ func newStore[T object](s *session, w watched[T]) *store[T] {
 	return &store[T]{session: s, kind: kind.Name(), informer: informer}
 }
 
-func (w watched[T]) listWatch(s *session) cache.ListerWatcher {
+func (w storeOptions[T]) listWatch(s *session) cache.ListerWatcher {
 	options := func(raw metav1.ListOptions) *client.ListOptions {
 		if w.only.Name != "" {
 			raw.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, w.only.Name).String()
 		}
 		return &client.ListOptions{Namespace: w.only.Namespace, Limit: raw.Limit, Continue: raw.Continue, Raw: &raw}
 	}
-	// The informer would retry any failure in silence. Only an expired resource version is routine.
+	// The informer would silently retry any failure, so we end the session instead. Only an expired resource version is routine.
 	check := func(err error) error {
 		if err != nil && !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
 			s.end(fmt.Errorf("reading %T: %w", w.list, err))
@@ -119,8 +122,9 @@ func (w watched[T]) listWatch(s *session) cache.ListerWatcher {
 	}}
 }
 
-// slim drops what only takes memory or differs between encodings. An update without managed fields keeps them.
-func slim(item any) (any, error) {
+// trimForCache drops the managed fields, which only take memory, and the kind, which differs between encodings. An update that has
+// no managed fields leaves the server's as they are.
+func trimForCache(item any) (any, error) {
 	if o, ok := item.(client.Object); ok {
 		o.SetManagedFields(nil)
 		o.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
@@ -128,7 +132,7 @@ func slim(item any) (any, error) {
 	return item, nil
 }
 
-// get returns nil if the object does not exist.
+// get returns the cached object, or nil if it does not exist.
 func (s *store[T]) get(key types.NamespacedName) T {
 	item, _, _ := s.informer.GetStore().GetByKey(cache.NamespacedNameAsObjectName(key).String()) // A cache's store never fails.
 	found, _ := item.(T)
@@ -160,8 +164,8 @@ func parseKeys(texts []string) []types.NamespacedName {
 	return keys
 }
 
-// ensure turns have into want, where nil means absent, and returns the object as the server then has it.
-// It makes no request if they are equal. A write is refused if have is out of date.
+// ensure creates, updates or deletes an object to turn have into want, where nil means absent. It returns the object as the server
+// then has it, and makes no request if the two are equal. The server refuses the write if have is out of date.
 func (s *store[T]) ensure(ctx context.Context, have, want T) (T, error) {
 	var none T
 	c := s.session.client
@@ -183,22 +187,23 @@ func (s *store[T]) ensure(ctx context.Context, have, want T) (T, error) {
 	return none, err
 }
 
-// ensureStatus is for two objects that can differ only in their status.
+// ensureStatus updates an object's status if it differs. have and want must be equal in everything else.
 func (s *store[T]) ensureStatus(ctx context.Context, have, want T) error {
 	if equality.Semantic.DeepEqual(have, want) {
 		return nil
 	}
-	_, err := s.write(ctx, "updating the status of", want, func(ctx context.Context, o T) error { return s.session.client.Status().Update(ctx, o) })
+	update := func(ctx context.Context, o T) error { return s.session.client.Status().Update(ctx, o) }
+	_, err := s.write(ctx, "updating the status of", want, update)
 	return err
 }
 
-// write returns once the cache shows the change, so that the next pass does not make it again.
+// write makes one call, and returns once the cache shows the change, so that the next reconcile does not repeat it.
 func (s *store[T]) write(ctx context.Context, doing string, o T, call func(context.Context, T) error) (T, error) {
 	var none T
 	if s.session.paused() {
 		return none, errPaused
 	}
-	// The answer is decoded into the object, parts of which belong to caches.
+	// The response is decoded into the object, parts of which belong to caches, so we send a copy.
 	o = o.DeepCopyObject().(T)
 	key, before := client.ObjectKeyFromObject(o), o.GetResourceVersion()
 	log.FromContext(ctx).V(2).Info("Writing", "action", doing, "kind", s.kind, "object", key)
@@ -207,18 +212,19 @@ func (s *store[T]) write(ctx context.Context, doing string, o T, call func(conte
 	if err := call(callCtx, o); err != nil {
 		return none, fmt.Errorf("%s %s %s: %w", doing, s.kind, key.Name, err)
 	}
-	echoed := func(context.Context) (bool, error) { return s.shows(key, before, o.GetResourceVersion()), nil }
-	if wait.PollUntilContextTimeout(ctx, 2*time.Millisecond, echoTimeout, true, echoed) != nil {
+	cached := func(context.Context) (bool, error) { return s.hasSeenWrite(key, before, o.GetResourceVersion()), nil }
+	if wait.PollUntilContextTimeout(ctx, cachePollInterval, cacheUpdateTimeout, true, cached) != nil {
 		// Going on would repeat writes, and could leave objects behind in a member that seems clean.
-		err := fmt.Errorf("the watch did not report a write to %s %s within %s", s.kind, key, echoTimeout)
+		err := fmt.Errorf("the watch did not report a write to %s %s within %s", s.kind, key, cacheUpdateTimeout)
 		s.session.end(err)
 		return none, err
 	}
 	return o, nil
 }
 
-// shows reports whether the cache has seen a write that took an object from one resource version to another. Empty means absent.
-func (s *store[T]) shows(key types.NamespacedName, before, after string) bool {
+// hasSeenWrite reports whether the cache has seen a write that took an object from one resource version to another. An empty
+// version means that the object is absent.
+func (s *store[T]) hasSeenWrite(key types.NamespacedName, before, after string) bool {
 	var none T
 	if cached := s.get(key); cached != none {
 		return before == after || cached.GetResourceVersion() != before

@@ -15,25 +15,30 @@ import (
 )
 
 const (
-	// byImport finds the objects that the set made for a multi-cluster Service.
+	// byImport is the index of the objects that the set made for a multi-cluster Service.
 	byImport = "import"
-	// bySource finds a local Service's slices.
+	// bySource is the index of a local Service's EndpointSlices.
 	bySource = "source"
 )
 
-// watchServices does not watch Pods: readiness is what the slices say.
+// watchServices creates the caches for exporting and importing. It does not watch Pods, because the EndpointSlices already say
+// which are ready.
 func (s *session) watchServices() {
-	s.namespaces = newStore(s, watched[*corev1.Namespace]{list: &corev1.NamespaceList{}, changed: func(namespace *corev1.Namespace) {
-		for key := range s.set.exported() {
-			if key.Namespace == namespace.Name {
-				s.queue.Add(key)
+	s.namespaces = newStore(s, storeOptions[*corev1.Namespace]{
+		list: &corev1.NamespaceList{},
+		changed: func(namespace *corev1.Namespace) {
+			for key := range s.set.exported() {
+				if key.Namespace == namespace.Name {
+					s.queue.Add(key)
+				}
 			}
-		}
-	}})
-	s.exports = newStore(s, watched[*mcsv1.ServiceExport]{list: &mcsv1.ServiceExportList{}, changed: func(export *mcsv1.ServiceExport) {
-		s.set.broadcast(client.ObjectKeyFromObject(export))
-	}})
-	s.imports = newStore(s, watched[*mcsv1.ServiceImport]{
+		},
+	})
+	s.exports = newStore(s, storeOptions[*mcsv1.ServiceExport]{
+		list:    &mcsv1.ServiceExportList{},
+		changed: func(export *mcsv1.ServiceExport) { s.set.broadcast(client.ObjectKeyFromObject(export)) },
+	})
+	s.imports = newStore(s, storeOptions[*mcsv1.ServiceImport]{
 		list:    &mcsv1.ServiceImportList{},
 		changed: func(i *mcsv1.ServiceImport) { s.queue.Add(client.ObjectKeyFromObject(i)) },
 		indexes: map[string]func(*mcsv1.ServiceImport) (types.NamespacedName, bool){
@@ -42,17 +47,17 @@ func (s *session) watchServices() {
 			},
 		},
 	})
-	s.services = newStore(s, watched[*corev1.Service]{
+	s.services = newStore(s, storeOptions[*corev1.Service]{
 		list: &corev1.ServiceList{},
 		changed: func(service *corev1.Service) {
 			s.changed(service, client.ObjectKeyFromObject(service))
-			s.wakeBlockedBy(service)
+			s.enqueueBlockedBy(service)
 		},
 		indexes: map[string]func(*corev1.Service) (types.NamespacedName, bool){
 			byImport: func(service *corev1.Service) (types.NamespacedName, bool) { return s.importOf(service) },
 		},
 	})
-	s.slices = newStore(s, watched[*discoveryv1.EndpointSlice]{
+	s.slices = newStore(s, storeOptions[*discoveryv1.EndpointSlice]{
 		list: &discoveryv1.EndpointSliceList{},
 		changed: func(slice *discoveryv1.EndpointSlice) {
 			service, _ := serviceOf(slice)
@@ -65,7 +70,8 @@ func (s *session) watchServices() {
 	})
 }
 
-// changed wakes this member to repair an object of the set's, and every member if the object's Service is exported.
+// changed handles an event for a Service or an EndpointSlice. If the set made the object, this member repairs it. If its Service
+// is exported, every member updates its import.
 func (s *session) changed(o client.Object, service types.NamespacedName) {
 	if key, ours := s.importOf(o); ours {
 		s.queue.Add(key)
@@ -75,8 +81,8 @@ func (s *session) changed(o client.Object, service types.NamespacedName) {
 	}
 }
 
-// wakeBlockedBy wakes the import, if any, that needs the name of someone else's Service.
-func (s *session) wakeBlockedBy(service *corev1.Service) {
+// enqueueBlockedBy enqueues the import, if any, whose derived Service needs the name that someone else's Service has.
+func (s *session) enqueueBlockedBy(service *corev1.Service) {
 	if _, ours := s.importOf(service); ours || !strings.HasSuffix(service.Name, plan.DerivedSuffix) {
 		return
 	}
@@ -87,6 +93,7 @@ func (s *session) wakeBlockedBy(service *corev1.Service) {
 	}
 }
 
+// importOf returns the multi-cluster Service that an object was made for, and whether this set made it.
 func (s *session) importOf(o client.Object) (key types.NamespacedName, ours bool) {
 	set, service := plan.Origin(o)
 	return types.NamespacedName{Namespace: o.GetNamespace(), Name: service}, set == s.set.key.Name && service != ""
@@ -97,7 +104,7 @@ func serviceOf(slice *discoveryv1.EndpointSlice) (types.NamespacedName, bool) {
 	return types.NamespacedName{Namespace: slice.Namespace, Name: name}, name != ""
 }
 
-// imported returns the Services for which the member holds anything of the set's.
+// imported returns the Services for which the set has made any object in this member.
 func (s *session) imported() sets.Set[types.NamespacedName] {
 	return sets.New(slices.Concat(s.imports.indexKeys(byImport), s.services.indexKeys(byImport), s.slices.indexKeys(byImport))...)
 }

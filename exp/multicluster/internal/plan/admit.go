@@ -25,7 +25,7 @@ type Candidate struct {
 // Role is what a set does with a cluster.
 type Role int
 
-// The roles.
+// These are the roles that a cluster can have.
 const (
 	// Refused clusters are left alone.
 	Refused Role = iota
@@ -37,27 +37,29 @@ const (
 	Leaving
 )
 
-// Seat is a cluster's place in a set.
-type Seat struct {
+// Membership describes one cluster's relation to a set.
+type Membership struct {
 	Name       string
 	Role       Role
 	Kubeconfig []byte
 	// Paused forbids every write to the cluster.
 	Paused bool
-	// Shared means that another set has the cluster too, and comes first. Exports' conditions and the CRDs are then that set's.
+	// Shared means that another set has the cluster too, and takes precedence. That set then owns the exports' conditions and
+	// the CRDs.
 	Shared bool
 	// Stopped means that the cluster is, or is to be, stopped in Azure.
 	Stopped bool
-	// Reason and Message explain any role but Member, or a mistake that costs a Member nothing.
+	// Reason and Message explain any role other than Member. On a Member they report a mistake that has no effect on it.
 	Reason, Message string
 }
 
+// cause is a reason and a message for a member's status. The zero value means that nothing is wrong.
 type cause struct{ reason, message string }
 
 // Admission is the outcome of Admit.
 type Admission struct {
-	Seats []Seat
-	// Joined is what setv1.JoinedAnnotation must list before any seat is acted on.
+	Memberships []Membership
+	// Joined lists the clusters that must be stored in setv1.JoinedAnnotation before anything is written to them.
 	Joined []string
 	// SelectorError is set if the selector is invalid. The set then keeps the members that it has.
 	SelectorError error
@@ -72,7 +74,7 @@ func Admit(set *setv1.ClusterSet, sets []setv1.ClusterSet, candidates []Candidat
 		a.SelectorError = fmt.Errorf("spec.clusterSelector: %w", err)
 	}
 	var networks []network
-	for _, c := range inOrder(candidates, a.Joined) {
+	for _, c := range inJoinOrder(candidates, a.Joined) {
 		hasJoined := slices.Contains(a.Joined, c.Cluster.Name)
 		selected := hasJoined
 		if err == nil {
@@ -82,10 +84,14 @@ func Admit(set *setv1.ClusterSet, sets []setv1.ClusterSet, candidates []Candidat
 			continue
 		}
 
-		taken := rival(set, sets, c.Cluster)
-		seat := Seat{
-			Name: c.Cluster.Name, Role: Member, Kubeconfig: c.Kubeconfig,
-			Paused: paused(set, c.Cluster), Shared: hasJoined && taken.reason != "", Stopped: stopped(c.ControlPlane),
+		taken := competingSet(set, sets, c.Cluster)
+		membership := Membership{
+			Name:       c.Cluster.Name,
+			Role:       Member,
+			Kubeconfig: c.Kubeconfig,
+			Paused:     paused(set, c.Cluster),
+			Shared:     hasJoined && taken.reason != "",
+			Stopped:    stopped(c.ControlPlane),
 		}
 		why := cmp.Or(exclusion(set, c.Cluster, selected), taken)
 		if why.reason == "" && c.ControlPlane != nil {
@@ -95,23 +101,25 @@ func Admit(set *setv1.ClusterSet, sets []setv1.ClusterSet, candidates []Candidat
 		case why.reason == reasonInvalidRange && hasJoined:
 			// A typing mistake must not cost a member its imports and their addresses.
 		case why.reason != "" && hasJoined:
-			seat.Role = Leaving
+			membership.Role = Leaving
 		case why.reason != "":
-			seat.Role = Refused
+			membership.Role = Refused
 		case hasJoined:
+			// The cluster stays a member.
 		case c.ControlPlane == nil || c.Kubeconfig == nil:
-			seat.Role, why = Pending, cause{"Provisioning", "The control plane or its kubeconfig does not exist yet"}
+			membership.Role, why = Pending, cause{"Provisioning", "The control plane or its kubeconfig does not exist yet"}
 		default:
-			a.Joined = append(a.Joined, seat.Name)
+			a.Joined = append(a.Joined, membership.Name)
 		}
-		seat.Reason, seat.Message = why.reason, why.message
-		a.Seats = append(a.Seats, seat)
+		membership.Reason, membership.Message = why.reason, why.message
+		a.Memberships = append(a.Memberships, membership)
 	}
 
-	// A Cluster that is gone cannot be cleaned. But while all are paused, clusterctl move may be about to bring it.
-	if !set.DeletionTimestamp.IsZero() || slices.ContainsFunc(a.Seats, func(s Seat) bool { return !s.Paused }) {
+	// A Cluster that is gone cannot be cleaned, so it is forgotten. The exception is while all Clusters are paused, because
+	// clusterctl move may then be about to create it.
+	if !set.DeletionTimestamp.IsZero() || slices.ContainsFunc(a.Memberships, func(s Membership) bool { return !s.Paused }) {
 		a.Joined = slices.DeleteFunc(a.Joined, func(name string) bool {
-			return !slices.ContainsFunc(a.Seats, func(s Seat) bool { return s.Name == name })
+			return !slices.ContainsFunc(a.Memberships, func(s Membership) bool { return s.Name == name })
 		})
 	}
 	return a
@@ -121,7 +129,8 @@ func joined(set *setv1.ClusterSet) []string {
 	return splitList(set.Annotations[setv1.JoinedAnnotation])
 }
 
-func inOrder(candidates []Candidate, joined []string) []Candidate {
+// inJoinOrder sorts the clusters that have joined in the order of joining, and the others after them by age.
+func inJoinOrder(candidates []Candidate, joined []string) []Candidate {
 	rank := func(c Candidate) int {
 		if i := slices.Index(joined, c.Cluster.Name); i >= 0 {
 			return i
@@ -143,11 +152,16 @@ func paused(set *setv1.ClusterSet, cluster *clusterv1.Cluster) bool {
 }
 
 func stopped(controlPlane *infrav1.AzureManagedControlPlane) bool {
-	return controlPlane != nil && (controlPlane.Spec.PowerState == infrav1.PowerStateStopped || controlPlane.Status.PowerState == infrav1.PowerStateStopped)
+	if controlPlane == nil {
+		return false
+	}
+	return controlPlane.Spec.PowerState == infrav1.PowerStateStopped || controlPlane.Status.PowerState == infrav1.PowerStateStopped
 }
 
+// exclusion says why a cluster cannot be in a set, whatever its network and the other sets are.
 func exclusion(set *setv1.ClusterSet, cluster *clusterv1.Cluster, selected bool) cause {
-	switch ref := cluster.Spec.ControlPlaneRef; {
+	ref := cluster.Spec.ControlPlaneRef
+	switch {
 	case !set.DeletionTimestamp.IsZero():
 		return cause{"SetDeleted", "The ClusterSet is being deleted"}
 	case !selected:
@@ -156,18 +170,19 @@ func exclusion(set *setv1.ClusterSet, cluster *clusterv1.Cluster, selected bool)
 		return cause{"ClusterDeleted", "The Cluster is being deleted"}
 	case len(validation.IsDNS1123Label(cluster.Name)) > 0:
 		return cause{"InvalidName", "The Cluster's name is its id in DNS names, so it must have no dot and at most 63 characters"}
-	// A Cluster that has a topology gets its reference a moment after it is made.
 	case !ref.IsDefined() && cluster.Spec.Topology.IsDefined():
+		// A Cluster with a topology gets its reference a moment after it is created.
 	case ref.Kind != infrav1.AzureManagedControlPlaneKind || ref.APIGroup != infrav1.GroupVersion.Group:
 		return cause{"NotAKS", "spec.controlPlaneRef of the Cluster does not name an AzureManagedControlPlane"}
 	}
 	return cause{}
 }
 
-// rival keeps a cluster with the set that has it, and otherwise gives it to the oldest that selects it.
-func rival(set *setv1.ClusterSet, sets []setv1.ClusterSet, cluster *clusterv1.Cluster) cause {
+// competingSet says which other set takes precedence for a cluster, if any. A cluster stays with the set that it has joined, and
+// otherwise goes to the oldest set that selects it.
+func competingSet(set *setv1.ClusterSet, sets []setv1.ClusterSet, cluster *clusterv1.Cluster) cause {
 	ours := slices.Contains(joined(set), cluster.Name)
-	var rivals []string
+	var competitors []string
 	for i := range sets {
 		other := &sets[i]
 		if other.Name == set.Name {
@@ -177,22 +192,24 @@ func rival(set *setv1.ClusterSet, sets []setv1.ClusterSet, cluster *clusterv1.Cl
 		selector, err := metav1.LabelSelectorAsSelector(&other.Spec.ClusterSelector)
 		wants := err == nil && other.DeletionTimestamp.IsZero() && selector.Matches(labels.Set(cluster.Labels))
 		if theirs && (!ours || older) || wants && older && !ours {
-			rivals = append(rivals, other.Name)
+			competitors = append(competitors, other.Name)
 		}
 	}
-	if len(rivals) == 0 {
+	if len(competitors) == 0 {
 		return cause{}
 	}
-	return cause{"InAnotherSet", fmt.Sprintf("A cluster can be in one set, and the ClusterSet %s comes first: change either selector", slices.Min(rivals))}
+	return cause{"InAnotherSet",
+		fmt.Sprintf("A cluster can be in one set, and the ClusterSet %s comes first: change either selector", slices.Min(competitors))}
 }
 
+// addNetwork adds a cluster's network to those of the members so far, or says why it does not fit with them.
 func addNetwork(networks []network, c Candidate) ([]network, cause) {
 	added, why := flatNetwork(c.Cluster, c.ControlPlane)
 	if why.reason != "" {
 		return networks, why
 	}
 	for _, other := range networks {
-		if why := added.clash(other); why.reason != "" {
+		if why := added.overlap(other); why.reason != "" {
 			return networks, why
 		}
 	}

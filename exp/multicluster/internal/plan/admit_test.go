@@ -35,7 +35,7 @@ func candidate(name, cidr string) Candidate {
 	return c
 }
 
-func seat(name string, role Role, reason string) OmegaMatcher {
+func membership(name string, role Role, reason string) OmegaMatcher {
 	return And(HaveField("Name", name), HaveField("Role", role), HaveField("Reason", reason))
 }
 
@@ -92,9 +92,9 @@ func TestEligibility(t *testing.T) {
 			case "InvalidRange":
 				asMember = Member
 			}
-			g.Expect(Admit(clusterSet("set", 1), nil, []Candidate{b, a}).Seats).To(ConsistOf(seat("a", Member, ""), seat(second, asNewcomer, c.reason)))
+			g.Expect(Admit(clusterSet("set", 1), nil, []Candidate{b, a}).Memberships).To(ConsistOf(membership("a", Member, ""), membership(second, asNewcomer, c.reason)))
 			admission := Admit(clusterSet("set", 1, "a", second), nil, []Candidate{b, a})
-			g.Expect(admission.Seats).To(ContainElement(seat(second, asMember, c.reason)))
+			g.Expect(admission.Memberships).To(ContainElement(membership(second, asMember, c.reason)))
 			g.Expect(admission.Joined).To(Equal([]string{"a", second}))
 		})
 	}
@@ -102,7 +102,7 @@ func TestEligibility(t *testing.T) {
 
 func TestANewcomerNeverDisplacesAMember(t *testing.T) {
 	admission := Admit(clusterSet("set", 1, "b"), nil, []Candidate{candidate("a", "10.0.0.0/8"), candidate("b", "10.0.0.0/8")})
-	NewWithT(t).Expect(admission.Seats).To(ConsistOf(seat("a", Refused, "OverlappingRanges"), seat("b", Member, "")))
+	NewWithT(t).Expect(admission.Memberships).To(ConsistOf(membership("a", Refused, "OverlappingRanges"), membership("b", Member, "")))
 }
 
 func TestAClusterIsInOneSet(t *testing.T) {
@@ -116,8 +116,8 @@ func TestAClusterIsInOneSet(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, sets, clusters := NewWithT(t), []setv1.ClusterSet{*c.older, *c.younger}, []Candidate{candidate("a", "10.0.0.0/8")}
-			g.Expect(Admit(c.older, sets, clusters).Seats).To(ConsistOf(HaveField("Role", c.inOlder)))
-			g.Expect(Admit(c.younger, sets, clusters).Seats).To(ConsistOf(HaveField("Role", c.inYounger)))
+			g.Expect(Admit(c.older, sets, clusters).Memberships).To(ConsistOf(HaveField("Role", c.inOlder)))
+			g.Expect(Admit(c.younger, sets, clusters).Memberships).To(ConsistOf(HaveField("Role", c.inYounger)))
 		})
 	}
 }
@@ -126,7 +126,7 @@ func TestMissingObjectsMakeNobodyLeave(t *testing.T) {
 	g, a, b := NewWithT(t), candidate("a", "10.1.0.0/16"), candidate("b", "10.2.0.0/16")
 	a.ControlPlane, a.Kubeconfig, b.Kubeconfig = nil, nil, nil
 	admission := Admit(clusterSet("set", 1, "a"), nil, []Candidate{a, b})
-	g.Expect(admission.Seats).To(ConsistOf(seat("a", Member, ""), seat("b", Pending, "Provisioning")))
+	g.Expect(admission.Memberships).To(ConsistOf(membership("a", Member, ""), membership("b", Pending, "Provisioning")))
 	g.Expect(admission.Joined).To(ConsistOf("a"))
 }
 
@@ -134,7 +134,7 @@ func TestAClusterThatIsGoneIsForgottenUnlessAMoveMayBringIt(t *testing.T) {
 	g, set, a := NewWithT(t), clusterSet("set", 1, "gone", "a"), candidate("a", "10.1.0.0/16")
 	g.Expect(Admit(set, nil, []Candidate{a}).Joined).To(ConsistOf("a"))
 	a.Cluster.Spec.Paused = new(true)
-	g.Expect(Admit(set, nil, []Candidate{a})).To(And(HaveField("Joined", ConsistOf("gone", "a")), HaveField("Seats", ConsistOf(HaveField("Paused", true)))))
+	g.Expect(Admit(set, nil, []Candidate{a})).To(And(HaveField("Joined", ConsistOf("gone", "a")), HaveField("Memberships", ConsistOf(HaveField("Paused", true)))))
 	set.DeletionTimestamp = new(metav1.Now())
 	g.Expect(Admit(set, nil, nil).Joined).To(BeEmpty())
 }

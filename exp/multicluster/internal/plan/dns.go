@@ -18,7 +18,7 @@ import (
 	setv1 "github.com/capaks/cluster-api-provider-aks/exp/multicluster/api/v1alpha1"
 )
 
-// The names of the objects that serve clusterset.local.
+// These are the names of the objects that serve clusterset.local.
 const (
 	CoreDNSDeployment = "coredns"
 	CoreDNSConfigMap  = "coredns-custom"
@@ -35,7 +35,7 @@ var (
 	imageVersion  = regexp.MustCompile(`:v?(\d+\.\d+\.\d+)[^/]*$`)
 )
 
-// DNSObjects are what a member holds, or should hold, for clusterset.local. Any may be nil.
+// DNSObjects are the objects that a member has, or should have, for clusterset.local. Any of them may be nil.
 type DNSObjects struct {
 	ConfigMap *corev1.ConfigMap
 	Role      *rbacv1.ClusterRole
@@ -50,7 +50,7 @@ func DNSObstacle(set string, coreDNS *appsv1.Deployment, have DNSObjects) string
 	var version semver.Version
 	for _, container := range coreDNS.Spec.Template.Spec.Containers {
 		if match := imageVersion.FindStringSubmatch(container.Image); match != nil && container.Name == CoreDNSDeployment {
-			version, _ = semver.Parse(match[1]) // One that cannot be read counts as too old.
+			version, _ = semver.Parse(match[1]) // A version that cannot be parsed counts as too old.
 		}
 	}
 	if version.LT(oldestCoreDNS) {
@@ -62,17 +62,20 @@ func DNSObstacle(set string, coreDNS *appsv1.Deployment, have DNSObjects) string
 	if have.ConfigMap == nil {
 		return ""
 	}
-	// CoreDNS does not start with a zone that is defined twice either.
+	// A zone that is defined twice would keep CoreDNS from starting.
 	for _, key := range slices.Sorted(maps.Keys(have.ConfigMap.Data)) {
 		block := have.ConfigMap.Data[key]
-		if key == dnsKey && !strings.HasPrefix(block, dnsHeading(set)) || key != dnsKey && strings.HasSuffix(key, ".server") && definesZone(block) {
+		keyTaken := key == dnsKey && !strings.HasPrefix(block, dnsHeading(set))
+		zoneTaken := key != dnsKey && strings.HasSuffix(key, ".server") && definesZone(block)
+		if keyTaken || zoneTaken {
 			return fmt.Sprintf("Someone else's key %s in kube-system/%s is in the way of %s: remove it", key, CoreDNSConfigMap, zone)
 		}
 	}
 	return ""
 }
 
-// definesZone looks only at the heads of server blocks. A comment, or a rule that rewrites names into the zone, does no harm.
+// definesZone reports whether a Corefile has a server block for the zone. It reads only the blocks' headers, because a comment or
+// a rule that rewrites names into the zone does no harm.
 func definesZone(corefile string) bool {
 	depth := 0
 	for line := range strings.Lines(strings.ToLower(corefile)) {
@@ -103,22 +106,28 @@ func WithDNS(set string, coreDNS *appsv1.Deployment, have DNSObjects) DNSObjects
 		Role:      cmp.Or(have.Role.DeepCopy(), &rbacv1.ClusterRole{ObjectMeta: ours("", CoreDNSRole)}),
 		Binding:   cmp.Or(have.Binding.DeepCopy(), &rbacv1.ClusterRoleBinding{ObjectMeta: ours("", CoreDNSRole)}),
 	}
-	want.ConfigMap.Data = with(want.ConfigMap.Data, map[string]string{dnsKey: dnsHeading(set) + fmt.Sprintf(`%[1]s:53 {
+	want.ConfigMap.Data = mergeMaps(want.ConfigMap.Data, map[string]string{dnsKey: dnsHeading(set) + fmt.Sprintf(`%[1]s:53 {
     errors
     kubernetes %[1]s {
         multicluster %[1]s
     }
 }
 `, zone)})
-	want.Role.Rules = []rbacv1.PolicyRule{{APIGroups: []string{mcsv1.GroupName}, Resources: []string{mcsv1.ServiceImportPluralName}, Verbs: []string{"list", "watch"}}}
+	want.Role.Rules = []rbacv1.PolicyRule{{
+		APIGroups: []string{mcsv1.GroupName},
+		Resources: []string{mcsv1.ServiceImportPluralName},
+		Verbs:     []string{"list", "watch"},
+	}}
 	want.Binding.RoleRef = rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: CoreDNSRole}
 	want.Binding.Subjects = []rbacv1.Subject{{
-		Kind: rbacv1.ServiceAccountKind, Namespace: metav1.NamespaceSystem, Name: cmp.Or(coreDNS.Spec.Template.Spec.ServiceAccountName, "default"),
+		Kind:      rbacv1.ServiceAccountKind,
+		Namespace: metav1.NamespaceSystem,
+		Name:      cmp.Or(coreDNS.Spec.Template.Spec.ServiceAccountName, "default"),
 	}}
 	return want
 }
 
-// WithoutDNS returns the present objects less what the set has added.
+// WithoutDNS returns the present objects without what the set has added.
 func WithoutDNS(set string, have DNSObjects) DNSObjects {
 	want := have
 	if have.Role != nil && MadeBy(set, have.Role) {

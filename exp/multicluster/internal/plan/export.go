@@ -16,7 +16,7 @@ import (
 	mcsv1 "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
-// Reasons of a ServiceExport that the standard does not have.
+// These are the reasons that we add to those of the Multi-Cluster Services API.
 const (
 	reasonWithoutEndpoints mcsv1.ServiceExportConditionReason = "ServiceWithoutEndpoints"
 	reasonImportedService  mcsv1.ServiceExportConditionReason = "ImportedService"
@@ -47,7 +47,7 @@ type Export struct {
 	leftOut string
 }
 
-// Exports returns the shares of the valid sources.
+// Exports returns the exports of the sources that are valid.
 func Exports(sources []Source) []Export {
 	var exports []Export
 	for _, source := range sources {
@@ -58,11 +58,13 @@ func Exports(sources []Source) []Export {
 	return exports
 }
 
+// invalid returns the reason and the message why a source cannot be exported. Both are empty if it can.
 func (s Source) invalid() (mcsv1.ServiceExportConditionReason, string) {
 	if s.Service == nil {
 		return mcsv1.ServiceExportReasonNoService, "This namespace has no Service of the same name"
 	}
-	switch set, imported := Origin(s.Service); {
+	set, imported := Origin(s.Service)
+	switch {
 	case set != "":
 		return reasonImportedService, fmt.Sprintf("This Service stands for the import %s, which every member has already", imported)
 	case s.Service.Spec.Type == corev1.ServiceTypeExternalName:
@@ -87,16 +89,20 @@ func (s Source) export() Export {
 		e.spec.Type = mcsv1.Headless
 	}
 	for _, port := range service.Ports {
-		e.spec.Ports = append(e.spec.Ports, mcsv1.ServicePort{Name: port.Name, Protocol: port.Protocol, AppProtocol: port.AppProtocol, Port: port.Port})
+		e.spec.Ports = append(e.spec.Ports, mcsv1.ServicePort{
+			Name: port.Name, Protocol: port.Protocol, AppProtocol: port.AppProtocol, Port: port.Port,
+		})
 	}
-	// The CRD accepts any map. A slip there must not take a live Service out of the set.
-	if e.leftOut = metadataFault(s.Export.Spec); e.leftOut == "" {
+	// The CRD accepts any labels and annotations. A mistake in them must not take a live Service out of the set.
+	e.leftOut = validateMetadata(s.Export.Spec)
+	if e.leftOut == "" {
 		e.labels, e.annotations = s.Export.Spec.ExportedLabels, s.Export.Spec.ExportedAnnotations
 	}
 	return e
 }
 
-func metadataFault(spec mcsv1.ServiceExportSpec) string {
+// validateMetadata says what is wrong with an export's labels and annotations, or returns "".
+func validateMetadata(spec mcsv1.ServiceExportSpec) string {
 	size := 0
 	for _, entries := range []map[string]string{spec.ExportedLabels, spec.ExportedAnnotations} {
 		for key, value := range entries {
@@ -106,18 +112,18 @@ func metadataFault(spec mcsv1.ServiceExportSpec) string {
 	if size > maxExportedBytes {
 		return fmt.Sprintf("spec.exportedLabels and spec.exportedAnnotations may hold %d bytes together", maxExportedBytes)
 	}
-	var faults []string
-	for _, fault := range slices.Concat(
+	var problems []string
+	for _, problem := range slices.Concat(
 		metavalidation.ValidateLabels(spec.ExportedLabels, field.NewPath("spec", "exportedLabels")),
 		apivalidation.ValidateAnnotations(spec.ExportedAnnotations, field.NewPath("spec", "exportedAnnotations")),
 	) {
-		faults = append(faults, fmt.Sprintf("%.500s", fault.Error()))
+		problems = append(problems, fmt.Sprintf("%.500s", problem.Error()))
 	}
-	if len(faults) == 0 {
+	if len(problems) == 0 {
 		return ""
 	}
 	// Maps have no order, and the message must be the same each time.
-	return slices.Min(faults)
+	return slices.Min(problems)
 }
 
 // readySlices returns the IPv4 slices, or none if no endpoint in them is ready.
@@ -125,7 +131,8 @@ func (s Source) readySlices() []*discoveryv1.EndpointSlice {
 	var usable []*discoveryv1.EndpointSlice
 	anyReady := false
 	for _, slice := range s.Slices {
-		if slice.AddressType == discoveryv1.AddressTypeIPv4 && len(slice.Endpoints) > 0 && slice.Labels[mcsv1.LabelSourceCluster] == "" {
+		isImported := slice.Labels[mcsv1.LabelSourceCluster] != ""
+		if slice.AddressType == discoveryv1.AddressTypeIPv4 && len(slice.Endpoints) > 0 && !isImported {
 			usable = append(usable, slice)
 			anyReady = anyReady || slices.ContainsFunc(slice.Endpoints, isReady)
 		}
@@ -138,12 +145,14 @@ func (s Source) readySlices() []*discoveryv1.EndpointSlice {
 
 func isReady(endpoint discoveryv1.Endpoint) bool { return ptr.Deref(endpoint.Conditions.Ready, true) }
 
-// ExportStatus returns the source's ServiceExport with the conditions that it should have. If incomplete is true, an
-// exporter is unknown, and a conflict that was reported may be with that one.
+// ExportStatus returns the source's ServiceExport with the conditions that it should have. incomplete means that an exporter is
+// unknown. A reported conflict is then kept, because it may be with that exporter.
 func ExportStatus(source Source, exports []Export, incomplete bool) *mcsv1.ServiceExport {
 	export := source.Export.DeepCopy()
 	conditions := &export.Status.Conditions
-	set := func(kind mcsv1.ServiceExportConditionType, status metav1.ConditionStatus, reason mcsv1.ServiceExportConditionReason, message string) {
+	set := func(
+		kind mcsv1.ServiceExportConditionType, status metav1.ConditionStatus, reason mcsv1.ServiceExportConditionReason, message string,
+	) {
 		condition := mcsv1.NewServiceExportCondition(kind, status, reason, message)
 		condition.ObservedGeneration = export.Generation
 		meta.SetStatusCondition(conditions, condition)
@@ -157,17 +166,22 @@ func ExportStatus(source Source, exports []Export, incomplete bool) *mcsv1.Servi
 	}
 	set(mcsv1.ServiceExportConditionValid, metav1.ConditionTrue, mcsv1.ServiceExportReasonValid, "")
 
-	switch own := source.export(); {
+	own := source.export()
+	switch {
 	case len(own.slices) == 0:
-		set(mcsv1.ServiceExportConditionReady, metav1.ConditionFalse, reasonWithoutEndpoints, "No endpoint is ready, so this cluster's endpoints are withdrawn")
+		set(mcsv1.ServiceExportConditionReady, metav1.ConditionFalse, reasonWithoutEndpoints,
+			"No endpoint is ready, so this cluster's endpoints are withdrawn")
 	case own.leftOut != "":
-		set(mcsv1.ServiceExportConditionReady, metav1.ConditionFalse, mcsv1.ServiceExportReasonFailed, "Exported without labels and annotations: "+own.leftOut)
+		set(mcsv1.ServiceExportConditionReady, metav1.ConditionFalse, mcsv1.ServiceExportReasonFailed,
+			"Exported without labels and annotations: "+own.leftOut)
 	default:
 		set(mcsv1.ServiceExportConditionReady, metav1.ConditionTrue, mcsv1.ServiceExportReasonExported, "")
 	}
 
-	switch reason, message := conflicts(exports); {
+	reason, message := conflicts(exports)
+	switch {
 	case incomplete && meta.IsStatusConditionTrue(*conditions, string(mcsv1.ServiceExportConditionConflict)):
+		// The condition stays as it is.
 	case reason != "":
 		set(mcsv1.ServiceExportConditionConflict, metav1.ConditionTrue, reason, message)
 	default:
@@ -179,7 +193,9 @@ func ExportStatus(source Source, exports []Export, incomplete bool) *mcsv1.Servi
 // WithoutStatus returns a ServiceExport without the conditions that ExportStatus sets.
 func WithoutStatus(export *mcsv1.ServiceExport) *mcsv1.ServiceExport {
 	export = export.DeepCopy()
-	for _, kind := range []mcsv1.ServiceExportConditionType{mcsv1.ServiceExportConditionValid, mcsv1.ServiceExportConditionReady, mcsv1.ServiceExportConditionConflict} {
+	for _, kind := range []mcsv1.ServiceExportConditionType{
+		mcsv1.ServiceExportConditionValid, mcsv1.ServiceExportConditionReady, mcsv1.ServiceExportConditionConflict,
+	} {
 		meta.RemoveStatusCondition(&export.Status.Conditions, string(kind))
 	}
 	return export

@@ -17,7 +17,7 @@ import (
 	setv1 "github.com/capaks/cluster-api-provider-aks/exp/multicluster/api/v1alpha1"
 )
 
-// Objects are what one member holds, or should hold, for one multi-cluster Service.
+// Objects are the objects that one member has, or should have, for one multi-cluster Service.
 type Objects struct {
 	Import *mcsv1.ServiceImport
 	// Service is the derived Service.
@@ -30,9 +30,9 @@ type Objects struct {
 type Importer struct {
 	Set string
 	Key types.NamespacedName
-	// Exports are those of the members that have synced.
+	// Exports holds the exports of the members whose caches have synced.
 	Exports []Export
-	// Unknown holds the members that have not, and Withdrawn those of them whose grace period is over.
+	// Unknown names the members whose caches have not synced, and Withdrawn those among them whose grace period is over.
 	Unknown, Withdrawn sets.Set[string]
 	// Have holds only objects that the set made.
 	Have Objects
@@ -41,7 +41,8 @@ type Importer struct {
 // Incomplete reports whether a member that was last seen exporting the Service is unknown.
 func (in Importer) Incomplete() bool { return in.unknownExporters().Len() > 0 }
 
-// unknownExporters reads the importer's own objects, so that a restart forgets nothing.
+// unknownExporters returns the unknown members that were last seen exporting the Service. It finds them in the importer's own
+// objects, so that a restart forgets nothing.
 func (in Importer) unknownExporters() sets.Set[string] {
 	named := sets.New[string]()
 	if in.Have.Import != nil {
@@ -60,13 +61,14 @@ func (in Importer) unknownExporters() sets.Set[string] {
 func (in Importer) Want() Objects {
 	want := Objects{Slices: map[string]*discoveryv1.EndpointSlice{}}
 	for name, slice := range in.Have.Slices {
-		if source := slice.Labels[mcsv1.LabelSourceCluster]; in.Unknown.Has(source) && !in.Withdrawn.Has(source) {
+		source := slice.Labels[mcsv1.LabelSourceCluster]
+		if in.Unknown.Has(source) && !in.Withdrawn.Has(source) {
 			want.Slices[name] = slice
 		}
 	}
 	exporters, exports := in.unknownExporters(), in.Exports
 	if exporters.Len() > 0 && in.Have.Import != nil {
-		exports = append([]Export{standIn(in.Have.Import)}, exports...)
+		exports = append([]Export{exportFromImport(in.Have.Import)}, exports...)
 	}
 	if len(exports) == 0 {
 		if len(want.Slices) > 0 {
@@ -88,8 +90,9 @@ func (in Importer) Want() Objects {
 	return want
 }
 
-// standIn makes the present import the oldest export, since the unknown member's may be.
-func standIn(have *mcsv1.ServiceImport) Export {
+// exportFromImport turns the present import into an export that counts as the oldest. It stands in for an unknown member's export,
+// which may be the oldest.
+func exportFromImport(have *mcsv1.ServiceImport) Export {
 	listed := func(entries map[string]string, list string) map[string]string {
 		keys := splitList(have.Annotations[list])
 		entries = maps.Clone(entries)
@@ -103,10 +106,11 @@ func standIn(have *mcsv1.ServiceImport) Export {
 	}
 }
 
-// mark leaves other labels and annotations alone, so that a policy that adds some starts no fight.
+// mark sets an object's name, and the labels and the annotation that identify it as the set's. It keeps all others, so that we do
+// not fight a policy that adds some.
 func (in Importer) mark(object *metav1.ObjectMeta, name string) {
 	object.Namespace, object.Name = in.Key.Namespace, name
-	object.Labels = with(object.Labels, map[string]string{setv1.SetLabel: in.Set, mcsv1.LabelServiceName: in.Key.Name})
+	object.Labels = mergeMaps(object.Labels, map[string]string{setv1.SetLabel: in.Set, mcsv1.LabelServiceName: in.Key.Name})
 	metav1.SetMetaDataAnnotation(object, setv1.ImportAnnotation, in.Set+"/"+in.Key.Name)
 }
 
@@ -121,9 +125,13 @@ func (in Importer) serviceImport(merged Export, exporters []string) *mcsv1.Servi
 	for _, key := range splitList(want.Annotations[setv1.ExportedAnnotationsAnnotation]) {
 		delete(want.Annotations, key)
 	}
-	want.Labels, want.Annotations = with(want.Labels, merged.labels), with(want.Annotations, merged.annotations)
-	for list, entries := range map[string]map[string]string{setv1.ExportedLabelsAnnotation: merged.labels, setv1.ExportedAnnotationsAnnotation: merged.annotations} {
-		if delete(want.Annotations, list); len(entries) > 0 {
+	want.Labels, want.Annotations = mergeMaps(want.Labels, merged.labels), mergeMaps(want.Annotations, merged.annotations)
+	for list, entries := range map[string]map[string]string{
+		setv1.ExportedLabelsAnnotation:      merged.labels,
+		setv1.ExportedAnnotationsAnnotation: merged.annotations,
+	} {
+		delete(want.Annotations, list)
+		if len(entries) > 0 {
 			want.Annotations[list] = strings.Join(slices.Sorted(maps.Keys(entries)), ",")
 		}
 	}
@@ -135,7 +143,8 @@ func (in Importer) serviceImport(merged Export, exporters []string) *mcsv1.Servi
 		want.Status.Clusters = append(want.Status.Clusters, mcsv1.ClusterStatus{Cluster: cluster})
 	}
 	meta.SetStatusCondition(&want.Status.Conditions, mcsv1.NewServiceImportCondition(
-		mcsv1.ServiceImportConditionReady, metav1.ConditionTrue, mcsv1.ServiceImportReasonReady, "Served by the Service "+DerivedName(in.Key.Name)))
+		mcsv1.ServiceImportConditionReady, metav1.ConditionTrue, mcsv1.ServiceImportReasonReady,
+		"Served by the Service "+DerivedName(in.Key.Name)))
 	return want
 }
 
@@ -147,18 +156,24 @@ func SetIPs(serviceImport *mcsv1.ServiceImport, derived *corev1.Service) {
 	}
 }
 
-// service returns a Service without a UID if the present one cannot be changed into it. That includes one that was
-// given a selector, since the slices that Kubernetes then made go only with the Service.
+// service returns the derived Service. The result has no UID if the present Service cannot be changed into it and must be
+// replaced. That includes a Service that someone gave a selector, because the EndpointSlices that Kubernetes then made are deleted
+// only with it.
 func (in Importer) service(merged Export) *corev1.Service {
 	headless := merged.spec.Type == mcsv1.Headless
-	want := &corev1.Service{Spec: corev1.ServiceSpec{IPFamilies: []corev1.IPFamily{corev1.IPv4Protocol}, IPFamilyPolicy: new(corev1.IPFamilyPolicySingleStack)}}
-	switch have := in.Have.Service; {
-	case have != nil && len(have.Spec.Selector) == 0 && have.Spec.ClusterIP != "" && headless == (have.Spec.ClusterIP == corev1.ClusterIPNone):
+	want := &corev1.Service{Spec: corev1.ServiceSpec{
+		IPFamilies:     []corev1.IPFamily{corev1.IPv4Protocol},
+		IPFamilyPolicy: new(corev1.IPFamilyPolicySingleStack),
+	}}
+	have := in.Have.Service
+	reusable := have != nil && len(have.Spec.Selector) == 0 && have.Spec.ClusterIP != ""
+	switch {
+	case reusable && headless == (have.Spec.ClusterIP == corev1.ClusterIPNone):
 		want = have.DeepCopy()
 	case headless:
 		want.Spec.ClusterIP = corev1.ClusterIPNone
 	case in.Have.Import != nil && len(in.Have.Import.Spec.IPs) > 0:
-		// Clients may have the address of a Service that someone deleted.
+		// Clients may still use the address of a Service that someone deleted, so we ask for the same one.
 		want.Spec.ClusterIP = in.Have.Import.Spec.IPs[0]
 	}
 	in.mark(&want.ObjectMeta, DerivedName(in.Key.Name))
@@ -166,7 +181,7 @@ func (in Importer) service(merged Export) *corev1.Service {
 	spec := &want.Spec
 	spec.Type, spec.ExternalIPs, spec.Ports = corev1.ServiceTypeClusterIP, nil, nil
 	spec.SessionAffinity, spec.SessionAffinityConfig = merged.spec.SessionAffinity, merged.spec.SessionAffinityConfig.DeepCopy()
-	// Local would match no endpoint, since imported ones name no node.
+	// The policy Local would match no endpoint, because imported endpoints name no node.
 	spec.InternalTrafficPolicy = new(corev1.ServiceInternalTrafficPolicyCluster)
 	for _, port := range merged.spec.Ports {
 		spec.Ports = append(spec.Ports, corev1.ServicePort{
@@ -177,7 +192,8 @@ func (in Importer) service(merged Export) *corev1.Service {
 	return want
 }
 
-// derivedPortName names a nameless port that merging has given company, as a Service requires.
+// derivedPortName returns a port's name in the derived Service. It makes one up for an unnamed port that was merged with others,
+// because a Service with several ports must name each.
 func derivedPortName(ports []mcsv1.ServicePort, port mcsv1.ServicePort) string {
 	if port.Name != "" || len(ports) == 1 {
 		return port.Name

@@ -12,20 +12,22 @@ import (
 	mcsv1 "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
-// bySeniority breaks ties by name, since timestamps count whole seconds.
-func bySeniority(a, b Export) int {
+// oldestFirst orders exports by age. It breaks ties by cluster name, because timestamps have only whole seconds.
+func oldestFirst(a, b Export) int {
 	return cmp.Or(a.created.Compare(b.created), cmp.Compare(a.cluster, b.cluster))
 }
 
-// merge returns the oldest export, with every port of the others that clashes with none so far.
+// merge returns the oldest export, with the ports of the others added. A port is left out if an earlier one has its name or its
+// number.
 func merge(exports []Export) Export {
-	sorted := slices.SortedFunc(slices.Values(exports), bySeniority)
+	sorted := slices.SortedFunc(slices.Values(exports), oldestFirst)
 	merged := sorted[0]
 	// The CRD requires the list, even where it is empty.
 	merged.spec.Ports = []mcsv1.ServicePort{}
 	for _, export := range sorted {
 		for _, port := range export.spec.Ports {
-			if !slices.ContainsFunc(merged.spec.Ports, func(p mcsv1.ServicePort) bool { return p.Name == port.Name || sameNumber(p, port) }) {
+			collides := func(p mcsv1.ServicePort) bool { return p.Name == port.Name || sameNumber(p, port) }
+			if !slices.ContainsFunc(merged.spec.Ports, collides) {
 				merged.spec.Ports = append(merged.spec.Ports, port)
 			}
 		}
@@ -35,14 +37,18 @@ func merge(exports []Export) Export {
 
 func sameNumber(a, b mcsv1.ServicePort) bool { return a.Protocol == b.Protocol && a.Port == b.Port }
 
-// agreements lists what the exports of one Service must have in common.
-var agreements = []struct {
+// conflictRules lists what the exports of one Service must have in common, with the reason to report if they do not.
+var conflictRules = []struct {
 	reason mcsv1.ServiceExportConditionReason
 	same   func(a, b Export) bool
 }{
-	{mcsv1.ServiceExportReasonPortConflict, func(a, b Export) bool { return equality.Semantic.DeepEqual(sortedPorts(a), sortedPorts(b)) }},
+	{mcsv1.ServiceExportReasonPortConflict, func(a, b Export) bool {
+		return equality.Semantic.DeepEqual(sortedPorts(a), sortedPorts(b))
+	}},
 	{mcsv1.ServiceExportReasonTypeConflict, func(a, b Export) bool { return a.spec.Type == b.spec.Type }},
-	{mcsv1.ServiceExportReasonSessionAffinityConflict, func(a, b Export) bool { return a.spec.SessionAffinity == b.spec.SessionAffinity }},
+	{mcsv1.ServiceExportReasonSessionAffinityConflict, func(a, b Export) bool {
+		return a.spec.SessionAffinity == b.spec.SessionAffinity
+	}},
 	{mcsv1.ServiceExportReasonSessionAffinityConfigConflict, func(a, b Export) bool {
 		return equality.Semantic.DeepEqual(a.spec.SessionAffinityConfig, b.spec.SessionAffinityConfig)
 	}},
@@ -65,11 +71,11 @@ func conflicts(exports []Export) (mcsv1.ServiceExportConditionReason, string) {
 	if len(exports) < 2 {
 		return "", ""
 	}
-	oldest := slices.MinFunc(exports, bySeniority)
+	oldest := slices.MinFunc(exports, oldestFirst)
 	var reasons []string
-	for _, agreement := range agreements {
-		if slices.ContainsFunc(exports, func(e Export) bool { return !agreement.same(oldest, e) }) {
-			reasons = append(reasons, string(agreement.reason))
+	for _, rule := range conflictRules {
+		if slices.ContainsFunc(exports, func(e Export) bool { return !rule.same(oldest, e) }) {
+			reasons = append(reasons, string(rule.reason))
 		}
 	}
 	if len(reasons) == 0 {

@@ -24,7 +24,8 @@ const (
 	reasonInvalidRange = "InvalidRange"
 )
 
-// network is a virtual network as one cluster uses it. Pods lie in it whether they use the nodes' subnet or one of their own.
+// network is a virtual network as one cluster uses it. The pods' addresses are inside it, whether they use the nodes' subnet or
+// their own.
 type network struct {
 	cluster string
 	// id is the same for clusters that share the network.
@@ -39,31 +40,40 @@ func flatNetwork(cluster *clusterv1.Cluster, controlPlane *infrav1.AzureManagedC
 	plugin, mode, serviceRange := networkProfile(spec)
 	switch {
 	case plugin == infrav1.NetworkPluginKubenet:
-		return network{}, cause{"KubenetNetwork", "The control plane's networkPlugin is kubenet, whose pods other clusters cannot reach." + remedy}
+		return network{}, cause{"KubenetNetwork",
+			"The control plane's networkPlugin is kubenet, whose pods other clusters cannot reach." + remedy}
 	case plugin == infrav1.NetworkPluginNone:
-		return network{}, cause{"UnknownNetwork", "The control plane's networkPlugin is none, so the pods' addresses are unknown." + remedy}
+		return network{}, cause{"UnknownNetwork",
+			"The control plane's networkPlugin is none, so the pods' addresses are unknown." + remedy}
 	case mode == infrav1.NetworkPluginModeOverlay:
-		return network{}, cause{"OverlayNetwork", "The control plane's networkPluginMode is overlay, whose pods other clusters cannot reach." + remedy}
+		return network{}, cause{"OverlayNetwork",
+			"The control plane's networkPluginMode is overlay, whose pods other clusters cannot reach." + remedy}
 	}
 
 	virtual := spec.VirtualNetwork
-	n := network{cluster: cluster.Name, id: strings.ToLower(path.Join(spec.SubscriptionID, cmp.Or(virtual.ResourceGroup, spec.ResourceGroupName), virtual.Name))}
+	group := cmp.Or(virtual.ResourceGroup, spec.ResourceGroupName)
+	n := network{cluster: cluster.Name, id: strings.ToLower(path.Join(spec.SubscriptionID, group, virtual.Name))}
 	space := virtual.CIDRBlock
 	if ptr.Deref(spec.AKSManagedNetwork, false) {
 		n.id, space = cluster.Name, aksManagedSpace
 	}
 	var err error
-	if n.space, err = prefixes(splitList(cmp.Or(cluster.Annotations[setv1.AddressSpaceAnnotation], space))); err != nil || len(n.space) == 0 {
-		return network{}, cause{reasonInvalidRange, fmt.Sprintf("The address space cannot be read: set the Cluster's annotation %s to CIDRs such as 10.1.0.0/16,10.2.0.0/16", setv1.AddressSpaceAnnotation)}
+	n.space, err = prefixes(splitList(cmp.Or(cluster.Annotations[setv1.AddressSpaceAnnotation], space)))
+	if err != nil || len(n.space) == 0 {
+		return network{}, cause{reasonInvalidRange, "The address space cannot be read: " +
+			"set the Cluster's annotation " + setv1.AddressSpaceAnnotation + " to CIDRs such as 10.1.0.0/16,10.2.0.0/16"}
 	}
 	serviceRanges := cmp.Or(serviceRange, strings.Join(cluster.Spec.ClusterNetwork.Services.CIDRBlocks, ","), defaultServiceRange)
-	if n.services, err = prefixes(splitList(serviceRanges)); err != nil {
-		return network{}, cause{reasonInvalidRange, "spec.clusterNetwork.services.cidrBlocks of the Cluster, and any serviceCidr in armProperties, must hold CIDRs"}
+	n.services, err = prefixes(splitList(serviceRanges))
+	if err != nil {
+		return network{}, cause{reasonInvalidRange,
+			"spec.clusterNetwork.services.cidrBlocks of the Cluster, and any serviceCidr in armProperties, must hold CIDRs"}
 	}
 	return n, cause{}
 }
 
-// networkProfile lets armProperties override the fields, as it does on the way to Azure.
+// networkProfile returns a cluster's network settings. A value in armProperties overrides the typed field, as it does in the
+// request to Azure.
 func networkProfile(spec infrav1.AzureManagedControlPlaneSpec) (plugin, mode, serviceRange string) {
 	var body struct {
 		Properties struct {
@@ -74,7 +84,9 @@ func networkProfile(spec infrav1.AzureManagedControlPlaneSpec) (plugin, mode, se
 		_ = json.Unmarshal(spec.ARMProperties.Raw, &body) // Azure refuses values of another type, so they never apply.
 	}
 	profile := body.Properties.NetworkProfile
-	return strings.ToLower(cmp.Or(profile.NetworkPlugin, spec.NetworkPlugin)), strings.ToLower(cmp.Or(profile.NetworkPluginMode, spec.NetworkPluginMode)), profile.ServiceCidr
+	plugin = strings.ToLower(cmp.Or(profile.NetworkPlugin, spec.NetworkPlugin))
+	mode = strings.ToLower(cmp.Or(profile.NetworkPluginMode, spec.NetworkPluginMode))
+	return plugin, mode, profile.ServiceCidr
 }
 
 func prefixes(cidrs []string) ([]netip.Prefix, error) {
@@ -89,9 +101,10 @@ func prefixes(cidrs []string) ([]netip.Prefix, error) {
 	return parsed, nil
 }
 
-// clash says why two clusters cannot route to each other. Within one network Azure gives no address out twice,
-// and between two it refuses to peer if their spaces overlap. Service ranges may repeat, but must hide no pod.
-func (n network) clash(other network) cause {
+// overlap says why two clusters cannot route to each other, if they cannot. Clusters in one network always can, because Azure
+// never assigns an address twice. Two networks can be peered only if their address spaces do not overlap. Two Service ranges may
+// be equal, but neither may cover the other cluster's pods.
+func (n network) overlap(other network) cause {
 	if n.id == other.id {
 		return cause{}
 	}

@@ -6,30 +6,36 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// Outage is the verdict on a member that has not synced.
+// Outage describes a member whose caches have not synced.
 type Outage struct {
-	// Since is when the member was lost, or first looked for.
+	// Since is when the member was lost, or when we first tried to connect to it.
 	Since time.Time
-	// HubSuspected means that most members were lost with it. Its grace period does not run meanwhile.
+	// HubSuspected means that most members were lost at about the same time, which suggests that the management cluster is at
+	// fault. The grace period does not run meanwhile.
 	HubSuspected bool
 	// Withdrawn means that its grace period is over.
 	Withdrawn bool
 
+	// graceFrom is when the grace period started.
 	graceFrom time.Time
 }
 
-// JudgeOutages takes the previous verdicts, the time at which each unknown member was lost, who is stopped, and the
-// size of the set. It returns the new verdicts, and how long until a grace period ends, or zero if none runs.
-func JudgeOutages(previous map[string]Outage, lost map[string]time.Time, stopped sets.Set[string], members int, grace time.Duration, now time.Time) (map[string]Outage, time.Duration) {
+// JudgeOutages decides which unknown members are withdrawn. It takes the previous outages, the time at which each unknown member
+// was lost, the stopped members and the size of the set. It returns the new outages, and the time until the next grace period
+// ends, which is zero if none is running.
+func JudgeOutages(
+	previous map[string]Outage, lost map[string]time.Time, stopped sets.Set[string], members int, grace time.Duration, now time.Time,
+) (map[string]Outage, time.Duration) {
 	outages := make(map[string]Outage, len(lost))
-	// Those that are stopped, or withdrawn already, say nothing about the hub.
+	// Members that are stopped or already withdrawn say nothing about the management cluster, so they are not counted.
 	var recent []time.Time
 	for name, since := range lost {
 		outage := previous[name]
 		if !outage.Since.Equal(since) {
 			outage = Outage{Since: since, graceFrom: since}
 		}
-		if outages[name] = outage; outage.Withdrawn || stopped.Has(name) {
+		outages[name] = outage
+		if outage.Withdrawn || stopped.Has(name) {
 			members--
 		} else {
 			recent = append(recent, since)
@@ -47,13 +53,15 @@ func JudgeOutages(previous map[string]Outage, lost map[string]time.Time, stopped
 				together++
 			}
 		}
-		// When the hub recovers, the members come back one by one: the last must get a whole period.
+		// When the management cluster recovers, the members come back one by one, so the last must get a whole grace period.
 		if outage.HubSuspected {
 			outage.graceFrom = now
 		}
 		outage.HubSuspected = !stopped.Has(name) && 2*together > members
-		switch left := outage.graceFrom.Add(grace).Sub(now); {
+		left := outage.graceFrom.Add(grace).Sub(now)
+		switch {
 		case outage.HubSuspected:
+			// The grace period is not running.
 		case left <= 0:
 			outage.Withdrawn = true
 		case next == 0 || left < next:

@@ -9,7 +9,8 @@ import (
 	mcsv1 "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
-// slice returns the import of one source slice, or nil if it serves no port. One for one, a change costs each importer one write.
+// slice returns the imported copy of one source EndpointSlice, or nil if it serves no port. Slices are copied one for one, so that
+// a change costs each importer one write.
 func (in Importer) slice(merged, export Export, source *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
 	ports, headless := slicePorts(merged, export, source), merged.spec.Type == mcsv1.Headless
 	if len(ports) == 0 && !headless {
@@ -25,14 +26,20 @@ func (in Importer) slice(merged, export Export, source *discoveryv1.EndpointSlic
 	want.Labels[mcsv1.LabelSourceCluster] = export.cluster
 	want.Labels[discoveryv1.LabelServiceName] = derived
 	want.Labels[discoveryv1.LabelManagedBy] = managedBy
-	if delete(want.Labels, corev1.IsHeadlessService); headless {
+	delete(want.Labels, corev1.IsHeadlessService)
+	if headless {
 		want.Labels[corev1.IsHeadlessService] = ""
 	}
 
 	want.Ports = ports
 	for _, endpoint := range source.Endpoints {
-		// Nodes and pods of another cluster mean nothing here, so the references to them stay behind.
-		imported := discoveryv1.Endpoint{Addresses: endpoint.Addresses, Conditions: endpoint.Conditions, Hostname: endpoint.Hostname, Zone: endpoint.Zone}
+		// References to another cluster's nodes and pods would mean nothing here, so they are not copied.
+		imported := discoveryv1.Endpoint{
+			Addresses:  endpoint.Addresses,
+			Conditions: endpoint.Conditions,
+			Hostname:   endpoint.Hostname,
+			Zone:       endpoint.Zone,
+		}
 		imported.Conditions.Ready = new(isReady(endpoint))
 		if merged.spec.TrafficDistribution != nil && endpoint.Hints != nil && len(endpoint.Hints.ForZones) > 0 {
 			imported.Hints = &discoveryv1.EndpointHints{ForZones: endpoint.Hints.ForZones}

@@ -23,8 +23,12 @@ import (
 )
 
 const (
+	// endpointsEach is how many endpoints each Service has.
 	endpointsEach = 10
-	restResync    = 5 * time.Second
+	// restResync is the add-on's resync period while requests at rest are counted.
+	restResync = 5 * time.Second
+	// quietPeriod is how long the add-on must make no request before it counts as finished.
+	quietPeriod = 2 * time.Second
 )
 
 // bench is a run of the benchmark. The members take turns to export the Services.
@@ -35,7 +39,7 @@ type bench struct {
 	figures           figures
 }
 
-// figures are described in docs/performance.md.
+// figures holds the benchmark's results, which docs/performance.md describes.
 type figures struct {
 	Members             int     `json:"members"`
 	Services            int     `json:"services"`
@@ -66,8 +70,9 @@ func (b *bench) check() error {
 }
 
 func (b *bench) run(ctx context.Context, l *lab.Lab) error {
-	b.Lab, b.figures = l, figures{Members: len(l.Members), Services: b.services, Endpoints: b.services * endpointsEach, Samples: b.samples}
-	for _, phase := range []func(context.Context) error{b.load, b.flip, b.idle} {
+	b.Lab = l
+	b.figures = figures{Members: len(l.Members), Services: b.services, Endpoints: b.services * endpointsEach, Samples: b.samples}
+	for _, phase := range []func(context.Context) error{b.load, b.timeReadiness, b.idle} {
 		if err := phase(ctx); err != nil {
 			return err
 		}
@@ -126,8 +131,9 @@ func (b *bench) load(ctx context.Context) error {
 	return nil
 }
 
-// flip times each change from before it is sent to the exporter until a watch on the last member has shown it.
-func (b *bench) flip(ctx context.Context) error {
+// timeReadiness times changes of readiness, each from just before it is sent to the exporter until every member's watch has shown
+// it.
+func (b *bench) timeReadiness(ctx context.Context) error {
 	fmt.Printf("Timing %d changes of readiness\n", b.samples)
 	var watches []watch.Interface
 	for _, member := range b.Members {
@@ -135,7 +141,8 @@ func (b *bench) flip(ctx context.Context) error {
 		if err := member.List(ctx, &list, client.Limit(1)); err != nil {
 			return err
 		}
-		w, err := member.Watch(ctx, &list, client.HasLabels{mcsv1.LabelSourceCluster}, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: list.ResourceVersion}})
+		fromNow := &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: list.ResourceVersion}}
+		w, err := member.Watch(ctx, &list, client.HasLabels{mcsv1.LabelSourceCluster}, fromNow)
 		if err != nil {
 			return err
 		}
@@ -170,13 +177,16 @@ func (b *bench) flip(ctx context.Context) error {
 	}
 	slices.Sort(seconds)
 	percentile := func(p int) float64 { return seconds[(len(seconds)*p+99)/100-1] }
-	b.figures.ReadinessP50Seconds, b.figures.ReadinessP99Seconds, b.figures.ReadinessMaxSeconds = percentile(50), percentile(99), percentile(100)
+	b.figures.ReadinessP50Seconds = percentile(50)
+	b.figures.ReadinessP99Seconds = percentile(99)
+	b.figures.ReadinessMaxSeconds = percentile(100)
 	b.figures.WritesPerImporter = writes / float64(b.samples*len(b.Members))
 	return nil
 }
 
 func awaitReadiness(w watch.Interface, service string, ready bool) error {
-	for timeout := time.After(time.Minute); ; {
+	timeout := time.After(time.Minute)
+	for {
 		select {
 		case event := <-w.ResultChan():
 			slice, ok := event.Object.(*discoveryv1.EndpointSlice)
@@ -195,22 +205,23 @@ func awaitReadiness(w watch.Interface, service string, ready bool) error {
 // idle restarts the add-on with a short resync period, so that the time at rest holds many resyncs.
 func (b *bench) idle(ctx context.Context) (err error) {
 	fmt.Printf("Restarting the add-on, and counting its requests for %s at rest\n", b.rest)
-	if b.figures.RestartWrites, err = b.countWrites(ctx, func() error {
+	b.figures.RestartWrites, err = b.countWrites(ctx, func() error {
 		if err := b.Addon.Restart(ctx, "--sync-period="+restResync.String()); err != nil {
 			return err
 		}
 		return lab.Await(ctx, func(ctx context.Context) error {
 			now, err := b.readAddon(ctx)
-			if err == nil && now.passes < float64(2*b.services*len(b.Members)) {
+			if err == nil && now.reconciles < float64(2*b.services*len(b.Members)) {
 				err = errors.New("the add-on has not gone over everything yet")
 			}
 			return errors.Join(err, b.AwaitReady(ctx, len(b.Members)))
 		})
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
 	before, after, err := b.readAround(ctx, b.rest)
-	b.figures.IdlePasses, b.figures.IdleRequests = after.passes-before.passes, after.requests-before.requests
+	b.figures.IdlePasses, b.figures.IdleRequests = after.reconciles-before.reconciles, after.requests-before.requests
 	b.figures.RSSMiB = float64(int(after.residentBytes) >> 20)
 	return err
 }

@@ -23,7 +23,12 @@ import (
 )
 
 // specsWithoutPods is how many of the pinned suite's specs the filters leave.
-const specsWithoutPods = 17
+const (
+	// specsWithoutPods is how many specs of the pinned suite need no real pod, and so pass the filters.
+	specsWithoutPods = 17
+	// nodePollInterval is how often a simulated node looks for new pods and Services.
+	nodePollInterval = 100 * time.Millisecond
+)
 
 func conformance(ctx context.Context, l *lab.Lab) error {
 	suite, err := filepath.Abs(filepath.Join("bin", "mcs-conformance"))
@@ -37,7 +42,7 @@ func conformance(ctx context.Context, l *lab.Lab) error {
 	var contexts []string
 	for i, member := range l.Members {
 		contexts = append(contexts, member.Name)
-		stubs.Go(func() { playNode(ctx, member, fmt.Sprintf("10.%d.0.4", i+1)) })
+		stubs.Go(func() { simulateNode(ctx, member, fmt.Sprintf("10.%d.0.4", i+1)) })
 	}
 
 	report := outputPath(l, "ginkgo.json")
@@ -45,7 +50,9 @@ func conformance(ctx context.Context, l *lab.Lab) error {
 		"-project", "cluster-api-provider-aks", "-ginkgo.json-report", report, "-ginkgo.no-color",
 		// "not exported" ignores a failed exec, so without a kubelet it would pass and prove nothing.
 		"-ginkgo.label-filter", "!DNS && !Connectivity", "-ginkgo.skip", "not exported")
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = filepath.Dir(report), []string{}, os.Stdout, os.Stderr
+	cmd.Dir = filepath.Dir(report)
+	cmd.Env = []string{}
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	if err := cmd.Run(); err != nil {
 		return fmt.Errorf("running the suite: %w", err)
 	}
@@ -56,11 +63,13 @@ func conformance(ctx context.Context, l *lab.Lab) error {
 	if passed != specsWithoutPods {
 		return fmt.Errorf("%d specs passed, but %d need no real pod", passed, specsWithoutPods)
 	}
-	fmt.Printf("All %d specs that need no real pod passed. Traffic and DNS were not tested. The report is %s\n", passed, outputPath(l, "report.html"))
+	fmt.Printf("All %d specs that need no real pod passed. Traffic and DNS were not tested. The report is %s\n",
+		passed, outputPath(l, "report.html"))
 	return nil
 }
 
-// countPassed keeps a suite that skips its specs from counting as a success.
+// countPassed counts the specs that passed in Ginkgo's report. The exit code is not enough, because a suite that skips its specs
+// succeeds too.
 func countPassed(report string) (passed int, err error) {
 	data, err := os.ReadFile(report)
 	if err != nil {
@@ -82,13 +91,15 @@ func countPassed(report string) (passed int, err error) {
 	return passed, nil
 }
 
-// playNode stands in for the kubelet and the EndpointSlice controller: each pod runs, and each Service that has a selector has one endpoint.
-func playNode(ctx context.Context, member lab.Member, address string) {
+// simulateNode stands in for the kubelet and the EndpointSlice controller. It marks each pod as running, and gives each Service
+// that has a selector one endpoint.
+func simulateNode(ctx context.Context, member lab.Member, address string) {
 	served := sets.New[types.UID]()
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		var pods corev1.PodList
 		var services corev1.ServiceList
-		errs := []error{member.List(ctx, &pods, client.MatchingFields{"status.phase": string(corev1.PodPending)}), member.List(ctx, &services)}
+		pending := client.MatchingFields{"status.phase": string(corev1.PodPending)}
+		errs := []error{member.List(ctx, &pods, pending), member.List(ctx, &services)}
 		for _, pod := range pods.Items {
 			pod.Status.Phase = corev1.PodRunning
 			errs = append(errs, member.Status().Update(ctx, &pod))
@@ -105,5 +116,5 @@ func playNode(ctx context.Context, member lab.Member, address string) {
 		if err := errors.Join(errs...); err != nil && ctx.Err() == nil {
 			fmt.Fprintf(os.Stderr, "Standing in for the nodes of %s: %v\n", member.Name, err)
 		}
-	}, 100*time.Millisecond)
+	}, nodePollInterval)
 }

@@ -36,10 +36,22 @@ func demo(ctx context.Context, l *lab.Lab) error {
 		condition string
 		endpoints []string
 	}{
-		{"East exports the Service web, which has two ready endpoints", func() error { return east.CreateAll(ctx, service, slice, export) }, exported, []string{first, second}},
-		{"One endpoint stops being ready", setReady(true, false), exported, []string{first, "east 10.1.0.5"}},
-		{"So does the other: east's endpoints are withdrawn, and the import keeps its IP", setReady(false, false), "Ready=False/ServiceWithoutEndpoints", nil},
-		{"Both are ready again", setReady(true, true), exported, []string{first, second}},
+		{
+			"East exports the Service web, which has two ready endpoints",
+			func() error { return east.CreateAll(ctx, service, slice, export) }, exported, []string{first, second},
+		},
+		{
+			"One endpoint stops being ready",
+			setReady(true, false), exported, []string{first, "east 10.1.0.5"},
+		},
+		{
+			"So does the other: east's endpoints are withdrawn, and the import keeps its IP",
+			setReady(false, false), "Ready=False/ServiceWithoutEndpoints", nil,
+		},
+		{
+			"Both are ready again",
+			setReady(true, true), exported, []string{first, second},
+		},
 	} {
 		fmt.Printf("\n== %s\n", step.title)
 		if err := step.act(); err != nil {

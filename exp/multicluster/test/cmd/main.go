@@ -64,7 +64,8 @@ func run(ctx context.Context, args []string) error {
 	defer l.Stop()
 	defer os.Remove(l.MemberKubeconfig)
 	fmt.Println("Creating a ClusterSet of the clusters", strings.Join(members, ", "))
-	if err = l.Form(ctx, members...); err == nil {
+	err = l.CreateSet(ctx, members...)
+	if err == nil {
 		err = command(ctx, l)
 	}
 	if err != nil {
@@ -73,7 +74,7 @@ func run(ctx context.Context, args []string) error {
 	return nil
 }
 
-// outputPath names a file that outlasts the lab.
+// outputPath returns the path of a file in the lab's folder, which stays after the lab has stopped.
 func outputPath(l *lab.Lab, name string) string {
 	return filepath.Join(filepath.Dir(l.Kubeconfig), name)
 }

@@ -33,8 +33,12 @@ import (
 // Namespace holds the Clusters and the ClusterSet, which has the same name.
 const Namespace = "fleet"
 
-// patience is generous because a busy machine is no failure.
-const patience = 10 * time.Minute
+// awaitTimeout is generous because a busy machine is no failure.
+const (
+	// awaitTimeout is long, so that a busy machine does not cause a failure.
+	awaitTimeout  = 10 * time.Minute
+	awaitInterval = 250 * time.Millisecond
+)
 
 // Lab is a management cluster with the add-on.
 type Lab struct {
@@ -80,8 +84,8 @@ func Start(ctx context.Context, options sandbox.Options) (*Lab, error) {
 	return l, nil
 }
 
-// Form creates clusters and a ClusterSet of them, and waits until that is ready.
-func (l *Lab) Form(ctx context.Context, names ...string) error {
+// CreateSet creates clusters and a ClusterSet of them, and waits until the set is ready.
+func (l *Lab) CreateSet(ctx context.Context, names ...string) error {
 	if err := l.Hub.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: Namespace}}); err != nil {
 		return err
 	}
@@ -129,7 +133,7 @@ func (l *Lab) createCluster(ctx context.Context, name string, labels map[string]
 				return err
 			}
 		}
-		// The clusters share an identity.
+		// The clusters share an identity, so it exists from the second cluster on.
 		if err := l.Hub.Create(ctx, &object); client.IgnoreAlreadyExists(err) != nil {
 			return err
 		}
@@ -142,7 +146,8 @@ func (l *Lab) AwaitReady(ctx context.Context, members int) error {
 	return Await(ctx, func(ctx context.Context) error {
 		var set setv1.ClusterSet
 		var clusters clusterv1.ClusterList
-		if err := errors.Join(l.Hub.Get(ctx, client.ObjectKey{Namespace: Namespace, Name: Namespace}, &set), l.Hub.List(ctx, &clusters)); err != nil {
+		key := client.ObjectKey{Namespace: Namespace, Name: Namespace}
+		if err := errors.Join(l.Hub.Get(ctx, key, &set), l.Hub.List(ctx, &clusters)); err != nil {
 			return err
 		}
 		if len(set.Status.Members) != members || !meta.IsStatusConditionTrue(set.Status.Conditions, setv1.ReadyCondition) {
@@ -157,6 +162,7 @@ func (l *Lab) AwaitReady(ctx context.Context, members int) error {
 	})
 }
 
+// connect adds a client of one cluster to Members, and its context to the merged kubeconfig.
 func (l *Lab) connect(ctx context.Context, name string, merged *clientcmdapi.Config) error {
 	text, err := l.Clusterctl(ctx, "get", "kubeconfig", name, "--namespace", Namespace).Output()
 	if err != nil {
@@ -201,7 +207,7 @@ func (m Member) Imported(ctx context.Context) ([]discoveryv1.EndpointSlice, erro
 // Await repeats a check until it passes. If it never does, the error says what was last wrong.
 func Await(ctx context.Context, check func(context.Context) error) error {
 	var last error
-	err := wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, patience, true, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, awaitInterval, awaitTimeout, true, func(ctx context.Context) (bool, error) {
 		last = check(ctx)
 		return last == nil, nil
 	})

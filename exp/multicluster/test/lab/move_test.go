@@ -27,7 +27,7 @@ func TestClusterctlMoveCarriesASetOverAndRemovesNothing(t *testing.T) {
 	source, err := Start(ctx, sandbox.Options{})
 	g.Expect(err).NotTo(HaveOccurred())
 	t.Cleanup(source.Stop)
-	g.Expect(source.Form(ctx, "east", "west")).To(Succeed())
+	g.Expect(source.CreateSet(ctx, "east", "west")).To(Succeed())
 	target, err := Start(ctx, sandbox.Options{Azure: source.Azure})
 	g.Expect(err).NotTo(HaveOccurred())
 	t.Cleanup(target.Stop)

@@ -15,27 +15,28 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/exp/multicluster/test/lab"
 )
 
-// reading is what the add-on says of itself.
-type reading struct{ requests, passes, residentBytes float64 }
+// addonMetrics holds the values that the benchmark reads from the add-on's metrics.
+type addonMetrics struct{ requests, reconciles, residentBytes float64 }
 
-func (b *bench) readAddon(ctx context.Context) (reading, error) {
+func (b *bench) readAddon(ctx context.Context) (addonMetrics, error) {
 	replicas := b.Addon.Replicas()
 	if len(replicas) != 1 {
-		return reading{}, errors.New("the add-on is not running")
+		return addonMetrics{}, errors.New("the add-on is not running")
 	}
 	text, err := replicas[0].Metrics(ctx)
 	if err != nil {
-		return reading{}, err
+		return addonMetrics{}, err
 	}
 	families, err := parseMetrics(text)
-	return reading{
+	return addonMetrics{
 		requests:      sum(families["capaks_multicluster_requests_total"], nil),
-		passes:        sum(families["capaks_multicluster_passes_total"], nil),
+		reconciles:    sum(families["capaks_multicluster_passes_total"], nil),
 		residentBytes: sum(families["process_resident_memory_bytes"], nil),
 	}, err
 }
 
-func (b *bench) readAround(ctx context.Context, period time.Duration) (before, after reading, err error) {
+// readAround reads the add-on's metrics before and after waiting for a period.
+func (b *bench) readAround(ctx context.Context, period time.Duration) (before, after addonMetrics, err error) {
 	if before, err = b.readAddon(ctx); err != nil {
 		return before, after, err
 	}
@@ -47,10 +48,10 @@ func (b *bench) readAround(ctx context.Context, period time.Duration) (before, a
 	return before, after, err
 }
 
-// awaitQuiet waits for two seconds in which the add-on makes no request.
+// awaitQuiet waits for a quietPeriod in which the add-on makes no request.
 func (b *bench) awaitQuiet(ctx context.Context) error {
 	return lab.Await(ctx, func(ctx context.Context) error {
-		before, after, err := b.readAround(ctx, 2*time.Second)
+		before, after, err := b.readAround(ctx, quietPeriod)
 		if err == nil && before.requests != after.requests {
 			err = errors.New("the add-on is still making requests")
 		}
@@ -58,7 +59,7 @@ func (b *bench) awaitQuiet(ctx context.Context) error {
 	})
 }
 
-// countWrites returns how many writes, failed ones included, an action causes by the count of the members' API servers.
+// countWrites returns how many writes an action causes, including failed ones, as the members' API servers count them.
 func (b *bench) countWrites(ctx context.Context, action func() error) (float64, error) {
 	before, err := b.serverWrites(ctx)
 	if err != nil {

@@ -1,4 +1,5 @@
-// Package plan holds the add-on's decisions, as pure functions. None changes its arguments, which come from caches.
+// Package plan holds the add-on's decisions as pure functions. They do not modify the objects that they read, which come
+// from caches.
 package plan
 
 import (
@@ -20,18 +21,20 @@ import (
 // managedBy keeps Kubernetes' own controllers away from imported EndpointSlices.
 const managedBy = "multicluster.aks.addons.cluster.x-k8s.io"
 
-// Origin returns the ClusterSet that made an object and the Service that it is for. Both are empty for anyone else's.
+// Origin returns the ClusterSet that made an object, and the Service that the object is for. Both are empty if no set made it.
 func Origin(object metav1.Object) (set, service string) {
-	if set, service = marks(object); service != "" && !namedFor(service, object) {
+	set, service = claimedOrigin(object)
+	if service != "" && !namedFor(service, object) {
 		return "", ""
 	}
 	return set, service
 }
 
-// namedFor tells the set's objects from others that carry its marks: a user's copy, and the slices to which
-// Kubernetes gives the labels of their Service.
+// namedFor reports whether an object has the name that the set would give it. Other objects can carry the set's labels too: a
+// user's copy, and the EndpointSlices to which Kubernetes copies their Service's labels.
 func namedFor(service string, object metav1.Object) bool {
-	switch name := object.GetName(); object.(type) {
+	name := object.GetName()
+	switch object.(type) {
 	case *corev1.Service:
 		return name == DerivedName(service)
 	case *discoveryv1.EndpointSlice:
@@ -43,11 +46,13 @@ func namedFor(service string, object metav1.Object) bool {
 	return true
 }
 
-func marks(object metav1.Object) (set, service string) {
+// claimedOrigin returns the set and the Service that an object's annotation names, or else its labels.
+func claimedOrigin(object metav1.Object) (set, service string) {
 	if set, service, ok := strings.Cut(object.GetAnnotations()[setv1.ImportAnnotation], "/"); ok {
 		return set, service
 	}
-	if set = object.GetLabels()[setv1.SetLabel]; set == "" {
+	set = object.GetLabels()[setv1.SetLabel]
+	if set == "" {
 		return "", ""
 	}
 	return set, object.GetLabels()[mcsv1.LabelServiceName]
@@ -64,7 +69,8 @@ const DerivedSuffix = "-clusterset"
 
 // DerivedName names the Service through which kube-proxy serves an import.
 func DerivedName(service string) string {
-	if room := validation.DNS1035LabelMaxLength - len(DerivedSuffix); len(service) > room {
+	room := validation.DNS1035LabelMaxLength - len(DerivedSuffix)
+	if len(service) > room {
 		hash := digest(service)
 		service = service[:room-len(hash)] + hash
 	}
@@ -79,7 +85,7 @@ func digest(parts ...string) string {
 }
 
 // with returns the entries of both maps, those of the second taking precedence.
-func with(base, entries map[string]string) map[string]string {
+func mergeMaps(base, entries map[string]string) map[string]string {
 	merged := make(map[string]string, len(base)+len(entries))
 	maps.Copy(merged, base)
 	maps.Copy(merged, entries)
