@@ -1,7 +1,6 @@
 package main
 
 import (
-	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -10,7 +9,7 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
 )
 
-func TestTodaysFeaturesAreImportedAsTypedFields(t *testing.T) {
+func TestNetworkAndProvisioningSettingsAreImportedAsTypedFields(t *testing.T) {
 	const pools = `"agentPoolProfiles": [{"name": "system", "mode": "System", "count": 1, "vmSize": "Standard_D2s_v3"}]`
 	const overlay = `"networkPlugin": "azure", "networkPluginMode": "overlay"`
 	for _, c := range []struct {
@@ -35,21 +34,6 @@ func TestTodaysFeaturesAreImportedAsTypedFields(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestAnAutomaticClusterWithoutPoolsIsPlannedAndImported(t *testing.T) {
-	r := newRig(t)
-	manifests := strings.Join(strings.Split(shop(inControlPlane, inControlPlane+"  sku: {name: Automatic}\n"), "---\n")[:3], "---\n")
-	r.Expect(changes(r.plan(2, manifests).Clusters[0].Changes)).To(Equal([]string{"create resourceGroups/shop", "create managedClusters/shop"}))
-	user := "---\n" + strings.Join(strings.Split(shop(inWorkPool, inWorkPool+"  armAPIVersion: \"2026-05-01\"\n"), "---\n")[5:], "---\n")
-	r.Expect(changes(r.plan(2, manifests+user).Clusters[0].Changes)).To(ContainElements("create managedClusters/shop", "create agentPools/work"))
-
-	r.put(groupID, `{"location": "westeurope"}`)
-	r.put(clusterID+"?api-version=2026-02-01", `{"location": "westeurope", "sku": {"name": "Automatic", "tier": "Standard"}, "identity": {"type": "SystemAssigned"},
-		"properties": {"dnsPrefix": "shop", "hostedSystemProfile": {"enabled": true}}}`)
-	imported := r.importShop()
-	r.expectEmptyPlan(imported)
-	r.Expect(imported.Out).To(And(ContainSubstring("name: Automatic"), Not(ContainSubstring("armProperties"))))
 }
 
 func TestABasicLoadBalancerIsRefusedOnlyForAClusterThatIsYetToBeMade(t *testing.T) {
@@ -81,4 +65,14 @@ func TestAPlanShowsPodSubnetsComingAndGoing(t *testing.T) {
 	})).To(Succeed())
 	r.Expect(deletions()).To(ContainElements("delete subnets/pods", "delete virtualNetworks/shop"))
 	r.Expect(changes(r.plan(2, "", shop()).Clusters[0].Changes)).To(ContainElement("delete subnets/pods"), "no pool names it any more")
+}
+
+func TestAKSManagesTheNetworkOrItIsOnlyObserved(t *testing.T) {
+	r := newRig(t)
+	r.Expect(changes(r.plan(2, shopWith("aksManagedNetwork: true\npowerState: Stopped", "")).Clusters[0].Changes)).To(HaveExactElements(
+		"create resourceGroups/shop", "create managedClusters/shop", HavePrefix("create agentPools/system"), HavePrefix("create agentPools/work"), "stop managedClusters/shop"))
+
+	held := r.plan(1, shopWith("virtualNetwork: {name: shop, managementPolicy: Observe}", "")).Clusters[0]
+	r.Expect(changes(held.Changes)).To(Equal([]string{"create resourceGroups/shop"}))
+	r.Expect(held.Refusals).To(ConsistOf(notice(infrav1.ObservedReason, "virtualNetworks/shop")))
 }

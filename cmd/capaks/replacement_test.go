@@ -1,6 +1,7 @@
 package main
 
 import (
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -20,4 +21,25 @@ func TestAPlanReplacesAPoolForADroppedValueUnlessItIsProtected(t *testing.T) {
 	held := r.plan(1, shopWith("deletionPolicy: Protect", "replacementStrategy: BlueGreen"), base).Clusters[0]
 	r.Expect(held.Changes).To(BeEmpty())
 	r.Expect(held.Refusals).To(ContainElement(HaveField("Reason", infrav1.DeletionProtectedReason)))
+}
+
+func TestAFixedFieldIsReplacedOnlyWithBlueGreen(t *testing.T) {
+	r := newRig(t)
+	r.addShop()
+	r.Expect(r.plan(1, shopWith("", "maxPods: 77")).Clusters[0].Refusals).To(ConsistOf(HaveField("Reason", infrav1.ImmutableFieldReason)))
+
+	r.plan(0, shopWith("", "replacementStrategy: BlueGreen"), shopWith("", "osDiskSizeGB: 128"))
+
+	only := shop("  mode: System\n  sku: Standard_D2s_v3", "  mode: System\n  sku: Standard_D4s_v3\n  replacementStrategy: BlueGreen", "replicas: 1", "replicas: 4")
+	replaced := r.plan(2, only, shop()).Clusters[0].Changes
+	r.Expect(changes(replaced)).To(Equal([]string{
+		`replace agentPools/system; change properties.vmSize: "Standard_D2s_v3" -> "Standard_D4s_v3" (forces the replacement); change properties.count: 1 -> 4`}))
+
+	t.Log("Halfway through, only the deletion is left; afterwards, nothing")
+	r.put(replaced[0].By, `{"properties": {"mode": "System", "count": 4, "vmSize": "Standard_D4s_v3", "osDiskType": "Managed",
+		"vnetSubnetID": "`+vnetID+`/subnets/shop", "tags": {"cluster-api-provider-aks_pool": "system/any"}}}`)
+	r.Expect(changes(r.plan(2, only).Clusters[0].Changes)).To(Equal([]string{"delete agentPools/system"}))
+	r.azure.Remove(replaced[0].ID)
+	r.plan(0, only)
+	r.plan(0, strings.Replace(only, "  replicas: 4\n", "", 1))
 }

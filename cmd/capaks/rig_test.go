@@ -177,3 +177,9 @@ func withoutWorkPool(manifests string) string {
 	documents := strings.Split(manifests, "---\n")
 	return strings.Join(documents[:len(documents)-2], "---\n")
 }
+
+// shopWith adds lines to the specs of the control plane and the work pool.
+func shopWith(controlPlane, pool string, pairs ...string) string {
+	indent := func(text string) string { return "  " + strings.ReplaceAll(text, "\n", "\n  ") + "\n" }
+	return shop(append([]string{inControlPlane, inControlPlane + indent(controlPlane), inWorkPool, inWorkPool + indent(pool)}, pairs...)...)
+}
