@@ -58,7 +58,7 @@ func searchQuery(parent managedclusters.Observed, pool Pool, search Search) azur
 	nodes := pool.MachinePool.Status.NodeRefs
 	query := azure.Query{
 		APIVersion: computeAPIVersion, Freshness: search.Freshness, Revision: fmt.Sprint(parent.Absent, parent.State),
-		Doubt: nodeMismatch(nodes, pool.Object.Spec.ProviderIDList),
+		StaleHint: nodeMismatch(nodes, pool.Object.Spec.ProviderIDList),
 	}
 	missing := parent.Absent || parent.Resource != nil
 	for _, name := range []string{pool.Name(), pool.otherName()} {
@@ -68,7 +68,7 @@ func searchQuery(parent managedclusters.Observed, pool Pool, search Search) azur
 		}
 	}
 	if missing {
-		query.Doubt = cmp.Or(query.Doubt, "no pool")
+		query.StaleHint = cmp.Or(query.StaleHint, "no pool")
 	}
 	if missing || len(nodes) > 0 {
 		query.Recheck = search.Recheck

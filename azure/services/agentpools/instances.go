@@ -65,7 +65,7 @@ func ProviderIDs(
 	}
 	nodes := pool.MachinePool.Status.NodeRefs
 	// Having no Node at all is no evidence of a change: Cluster API may be unable to reach the cluster.
-	query.Doubt = nodeMismatch(nodes, known)
+	query.StaleHint = nodeMismatch(nodes, known)
 	if len(nodes) > 0 {
 		query.Recheck = recheck
 	}
@@ -86,7 +86,7 @@ func ProviderIDs(
 		ids, err = list()
 	} else if err == nil && counted && len(ids) > count && query.Freshness == azure.Lasting {
 		// A machine that is on its way out changes nothing on its pool when it has gone.
-		query.Doubt, query.Recheck = cmp.Or(query.Doubt, "too many"), recheck
+		query.StaleHint, query.Recheck = cmp.Or(query.StaleHint, "too many"), recheck
 		ids, err = list()
 	}
 	if err == nil && short() {

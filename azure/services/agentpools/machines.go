@@ -71,7 +71,7 @@ func (s singleVMs) providerIDs(ctx context.Context, query azure.Query) ([]string
 // machines in AKS counts against a small limit that the whole subscription shares, so one list from Compute serves all
 // idle pools instead.
 func (s singleVMs) unchanged(ctx context.Context, known []string, query azure.Query) (bool, error) {
-	count, mismatched := s.observed.Count(), query.Doubt != "" && query.Recheck != nil
+	count, mismatched := s.observed.Count(), query.StaleHint != "" && query.Recheck != nil
 	if s.observed.State.Running() || mismatched || count == nil || int(*count) != len(known) {
 		return false, nil
 	}

@@ -33,7 +33,7 @@ func setMark(body drift.Document, cluster services.Cluster, pool Pool) {
 // had one, such as those of CAPZ and of earlier releases: a takeover or an upgrade of the provider must not write to
 // every pool.
 func keepsMark(c async.Client, cluster services.Cluster, parent managedclusters.Observed, pool Pool) bool {
-	record, _ := c.Journal.Record(pool.ID(cluster))
+	record, _ := c.Records.Record(pool.ID(cluster))
 	profile := parent.Profile(pool.Name())
 	return profile == nil || drift.Text(profile, "tags", services.PoolOwnerTag) != "" || slices.Contains(record.Fields, markField)
 }
@@ -113,7 +113,7 @@ func Examine(
 		} else if existing.Absent {
 			continue
 		}
-		record, _ := c.Journal.Record(pool.ID(cluster))
+		record, _ := c.Records.Record(pool.ID(cluster))
 		examined := ExistingPool{Pool: pool, Observed: Observed{Result: existing}}
 		examined.Owned = isOwned(cluster, parent, pool, existing.Resource, record)
 		examined.Marked = marked(cluster, parent, pool, existing.Resource.Properties.Tags)

@@ -14,7 +14,7 @@ import (
 // Client acts on Azure for one Kubernetes object.
 type Client struct {
 	ARM     *azure.Client
-	Journal Journal
+	Records RecordStore
 	Backoff *Backoff
 	// Preview, if set, is told what a plan-only Client finds.
 	Preview *Preview
@@ -26,8 +26,8 @@ type Client struct {
 	AdmitUpgrade func() error
 }
 
-// Journal is what the object behind a Client remembers and is told.
-type Journal interface {
+// RecordStore is what the object behind a Client remembers and is told.
+type RecordStore interface {
 	// Record returns what is stored about a resource.
 	Record(id azure.ID) (Record, bool)
 	// Recorded lists the resources that have a record.
@@ -136,6 +136,8 @@ type Spec[T any] struct {
 
 // Result is a resource as Azure has it. Its Resource and Document are shared, and must not be changed.
 type Result[T any] struct {
+	// ID names the resource. It is set even if Azure has no such resource, or if it could not be read.
+	ID azure.ID
 	// Resource is nil if Azure has none, or if it could not be read.
 	Resource *T
 	// Document is the same as JSON, with the properties that are newer than the model.

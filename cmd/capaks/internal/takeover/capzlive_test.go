@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
-	"github.com/capaks/cluster-api-provider-aks/controllers"
+	"github.com/capaks/cluster-api-provider-aks/internal/lastapplied"
 	"github.com/capaks/cluster-api-provider-aks/test/capzsim"
 )
 
@@ -36,11 +36,11 @@ func TestTheObjectsOfRealCAPZAreReadRightlyAndTakenOver(t *testing.T) {
 	}
 	r.resources = r.Azure.ResourceIDs()
 
-	s, err := r.takeover().survey(r.ctx)
+	s, err := r.takeover().takeSnapshot(r.ctx)
 	r.Expect(err).NotTo(HaveOccurred())
-	r.Expect(problems(s.rehearsedReport(r.ctx))).To(BeEmpty())
+	r.Expect(problems(s.reportWithDryRun(r.ctx))).To(BeEmpty())
 	for name, want := range clusters {
-		objects := where(s.aso, func(object asoObject) bool { return object.GetNamespace() == name })
+		objects := filter(s.aso, func(object asoObject) bool { return object.GetNamespace() == name })
 		r.Expect(objects).To(HaveLen(want.asoObjects))
 		for _, object := range objects {
 			r.Expect(object.isCAPZs() && object.couldDelete() && object.wasManaged() && !object.hasLeftTheSpec()).To(BeTrue(), s.name(object.Unstructured))
@@ -56,10 +56,10 @@ func TestTheObjectsOfRealCAPZAreReadRightlyAndTakenOver(t *testing.T) {
 	for name, want := range clusters {
 		taken := get(r, controlPlane(name))
 		r.Expect(taken.Spec.ManagementPolicy).To(Equal(infrav1.ManagementPolicyObserve))
-		records, err := controllers.Lineage{taken}.Records()
+		annotation, err := lastapplied.Read(taken)
 		r.Expect(err).NotTo(HaveOccurred())
 		var recorded []string
-		for id := range records {
+		for id := range annotation.Resources {
 			recorded = append(recorded, path.Base(path.Dir(id))+"/"+path.Base(id))
 		}
 		r.Expect(recorded).To(ConsistOf(want.recorded))
