@@ -62,7 +62,6 @@ func planSteps() map[string][]planStep {
 			{privateLinkServiceID: /subscriptions/s/resourceGroups/g/providers/Microsoft.KeyVault/vaults/v, groupIDs: [vault]}]}]}}`
 
 		missesPodSubnetTag = "it leaves out the tag that a network gets for a new pod subnet"
-		missesFleetMember  = "it never takes an existing fleet member to be ours"
 	)
 	editSpec := func(spec string) func(*world) {
 		return func(w *world) { edit(w, name, withSpec(w, spec)) }
@@ -122,7 +121,6 @@ func planSteps() map[string][]planStep {
 			{
 				what: "leaving the fleet", change: editSpec(`fleetsMember: null`),
 				writes: []string{"delete members/demo"},
-				flaw:   &planFlaw{why: missesFleetMember},
 			},
 			{
 				what: "deleting it", change: deleteCluster,
@@ -161,10 +159,6 @@ func planSteps() map[string][]planStep {
 				writes: []string{
 					"delete privateEndpoints/vault & delete members/demo", "delete managedClusters/demo",
 					"delete subnets/pods", "delete subnets/demo", "delete virtualNetworks/demo", "delete resourceGroups/demo",
-				},
-				flaw: &planFlaw{
-					why:   missesFleetMember + ", and takes the address of a private endpoint that it deletes to keep the subnet in use",
-					shows: []string{"delete privateEndpoints/vault", "delete managedClusters/demo", "delete subnets/pods"},
 				},
 			},
 		},
@@ -235,9 +229,6 @@ func planSteps() map[string][]planStep {
 			{
 				what: "deleting it", change: deleteCluster,
 				writes: []string{"delete agentPools/user"},
-				flaw: &planFlaw{
-					why: "it deletes a single pool only if a policy keeps the cluster, but an adopted cluster also stays with no policy",
-				},
 			},
 		},
 	}

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
 	"time"
@@ -10,6 +11,8 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure"
 	"github.com/capaks/cluster-api-provider-aks/azure/services"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/agentpools"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/managedclusters"
 	"github.com/capaks/cluster-api-provider-aks/internal/kube"
 	"github.com/capaks/cluster-api-provider-aks/internal/lastapplied"
 )
@@ -31,6 +34,22 @@ func PodSubnetNames(pools []*infrav1.AzureManagedMachinePool, now time.Time) []s
 func CreatedWithCluster(pool *infrav1.AzureManagedMachinePool, planOnly bool, now time.Time) bool {
 	own := Owners{pool}
 	return own.PauseOrHold(now) == nil && (planOnly || !own.Policy().Observes())
+}
+
+// PoolFollowsCluster is for a pool that may be deleted, and whose Cluster is being deleted. It reports whether the pool needs no
+// deletion of its own, since it goes with the AKS cluster, or stays with one that was adopted. Otherwise ClusterStays decides.
+func PoolFollowsCluster(pool *infrav1.AzureManagedMachinePool, controlPlane *infrav1.AzureManagedControlPlane) bool {
+	own, ofCluster := services.PoolPolicy(pool, controlPlane), services.ControlPlanePolicy(controlPlane)
+	return ofCluster.DeletesAdopted() || ofCluster.Deletes() && !own.DeletesAdopted()
+}
+
+// ClusterStays reports whether an AKS cluster outlives its Cluster, either by its policy or because it was adopted and has none.
+func ClusterStays(ctx context.Context, c async.Client, target services.Cluster) (bool, error) {
+	if !services.ControlPlanePolicy(target.ControlPlane).Deletes() {
+		return true, nil
+	}
+	_, whyKept, err := managedclusters.WhyKept(ctx, c, target)
+	return whyKept != "", err
 }
 
 // ManagedByAnother returns the name of another object that manages the same pool in place of this one, or "".

@@ -62,20 +62,17 @@ func (s *scope) protectsCluster() error {
 
 // deleteWithCluster makes no call to Azure, unless the pool's own policy is to delete it from an AKS cluster that stays.
 func (s *scope) deleteWithCluster(ctx context.Context) error {
-	own, ofCluster := s.owners().Policy(), services.ControlPlanePolicy(s.controlPlane)
 	switch {
 	case s.controlPlane == nil:
 		return s.release(ctx)
-	case ofCluster.Protects():
+	case services.ControlPlanePolicy(s.controlPlane).Protects():
 		return lifecycle.ClusterProtected("spec.deletionPolicy of the control plane")
-	case !own.Deletes():
+	case !s.owners().Policy().Deletes():
 		return s.orphan(ctx)
-	case ofCluster.DeletesAdopted(), ofCluster.Deletes() && !own.DeletesAdopted():
-		return s.release(ctx) // The pool goes with its cluster, or stays with one that was adopted.
-	case ofCluster.Deletes():
-		return s.deleteAndRelease(ctx, signedIn.deleteIfClusterStays)
+	case lifecycle.PoolFollowsCluster(s.pool.Object, s.controlPlane):
+		return s.release(ctx)
 	}
-	return s.deleteAndRelease(ctx, signedIn.deletePool)
+	return s.deleteAndRelease(ctx, signedIn.deleteIfClusterStays)
 }
 
 // deleteAlone is for a pool of a Cluster that stays.

@@ -28,10 +28,10 @@ func (s *scope) deleteAndRelease(ctx context.Context, deletion func(signedIn, co
 	return s.release(ctx)
 }
 
-// deleteIfClusterStays is for a pool that says Delete under a control plane that says nothing, and so keeps an adopted cluster.
+// deleteIfClusterStays leaves a pool to go with its AKS cluster, unless that outlives the Cluster.
 func (s signedIn) deleteIfClusterStays(ctx context.Context) error {
-	_, whyKept, err := managedclusters.WhyKept(ctx, s.session.Azure, s.session.Target)
-	if err != nil || whyKept == "" {
+	stays, err := lifecycle.ClusterStays(ctx, s.session.Azure, s.session.Target)
+	if err != nil || !stays {
 		return err
 	}
 	return s.deletePool(ctx)

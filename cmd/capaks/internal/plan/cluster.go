@@ -45,6 +45,8 @@ type planner struct {
 	pools  []agentpools.Pool
 	// base is the same cluster as it was declared before, if that is known.
 	base *planner
+	// replaying is set on such a base. Its manifests are taken to have been applied.
+	replaying bool
 
 	// earlier holds each object's records from before the plan, and settled holds those that the plan would leave.
 	earlier, settled map[string]map[string]async.Record

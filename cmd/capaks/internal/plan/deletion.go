@@ -9,6 +9,7 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
 	"github.com/capaks/cluster-api-provider-aks/azure/services"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/agentpools"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/managedclusters"
 	"github.com/capaks/cluster-api-provider-aks/internal/lifecycle"
@@ -65,7 +66,7 @@ func (p *planner) policiesAllowDeletion(ctx context.Context) bool {
 		case own.owners.Abandoned() || pool.Object.Spec.DeletionPolicy == "" && pool.Object.Spec.ManagementPolicy == "":
 		case own.owners.Policy().Protects():
 			held = p.keeps(own, pool.ID(p.target), lifecycle.ClusterProtected)
-		case own.owners.Policy().Deletes() && !policy.Deletes() && !policy.Protects():
+		case own.owners.Policy().Deletes() && !policy.Protects() && p.needsOwnDeletion(ctx, pool):
 			if parent == nil {
 				observed, _ := p.locate(ctx)
 				parent = project(observed, nil)
@@ -79,6 +80,19 @@ func (p *planner) policiesAllowDeletion(ctx context.Context) bool {
 		return false
 	}
 	return !services.NetworkPolicy(p.target.ControlPlane).Protects() || !p.report(a, lifecycle.ClusterProtected("spec.virtualNetwork.deletionPolicy"))
+}
+
+// needsOwnDeletion reports whether a pool that may be deleted would otherwise stay in Azure, with its cluster.
+func (p *planner) needsOwnDeletion(ctx context.Context, pool agentpools.Pool) bool {
+	if lifecycle.PoolFollowsCluster(pool.Object, p.target.ControlPlane) {
+		return false
+	}
+	stays := false
+	p.step(p.actorOf(pool), func(c async.Client) (err error) {
+		stays, err = lifecycle.ClusterStays(ctx, c, p.target)
+		return err
+	})
+	return stays
 }
 
 // deleteCluster reports whether the AKS cluster goes, and so leaves its network and group free to follow.

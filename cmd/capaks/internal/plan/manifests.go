@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
-	"github.com/capaks/cluster-api-provider-aks/azure"
 	"github.com/capaks/cluster-api-provider-aks/azure/services"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/managedclusters"
@@ -160,24 +159,10 @@ func replay(ctx context.Context, in Azure, objects Objects) (*planner, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.replaying = true
 	p.apply(ctx)
-	for _, records := range p.settled {
-		maps.Copy(records, withMembershipsMade(records))
-	}
 	_, err = p.finish()
 	return p, err
-}
-
-// withMembershipsMade assumes that we created each fleet member. A member has no tags, so Azure cannot say who did.
-func withMembershipsMade(records map[string]async.Record) map[string]async.Record {
-	made := map[string]async.Record{}
-	for key, record := range records {
-		if azure.ParseID(key).IsA("members") {
-			record.Created = true
-			made[key] = record
-		}
-	}
-	return made
 }
 
 // finish returns the result, and adds to each notice the file and line of its object.

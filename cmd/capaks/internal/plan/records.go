@@ -14,12 +14,17 @@ import (
 type recordStore struct {
 	records      map[string]async.Record
 	leftStanding func(id azure.ID, why string)
+	// madeMembers assumes that we created each fleet member without a record. A member has no tags, so Azure cannot say who did.
+	madeMembers bool
 }
 
 var errPlanOnly = errors.New("a plan writes nothing")
 
 func (s recordStore) Record(id azure.ID) (async.Record, bool) {
 	record, ok := s.records[id.Key()]
+	if !ok && s.madeMembers && id.IsA("members") {
+		return async.Record{Created: true}, true
+	}
 	return record, ok
 }
 

@@ -80,12 +80,16 @@ func (p *planner) client(a actor) (async.Client, error) {
 	if len(records) == 0 {
 		records = maps.Clone(p.earlier[a.String()])
 	}
-	return async.Client{
-		ARM: p.arm, Backoff: async.NewBackoff(clock.RealClock{}, time.Second), Retry: a.owners.Retry(),
-		PlanOnly: true, Preview: &async.Preview{Gone: *p.gone},
-		Records: recordStore{records: records, leftStanding: func(id azure.ID, why string) {
+	store := recordStore{
+		records:     records,
+		madeMembers: p.replaying && len(annotation.Resources) == 0,
+		leftStanding: func(id azure.ID, why string) {
 			p.notice(&p.result.Notes, a, LeftStandingReason, id.Short()+" is not deleted, since "+why)
-		}},
+		},
+	}
+	return async.Client{
+		ARM: p.arm, Records: store, Backoff: async.NewBackoff(clock.RealClock{}, time.Second), Retry: a.owners.Retry(),
+		PlanOnly: true, Preview: &async.Preview{Gone: *p.gone},
 	}, err
 }
 
