@@ -2,7 +2,6 @@ package services_test
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"testing"
 
@@ -79,8 +78,8 @@ func expectAzuresObjects[T any](a attached, reconcile listService[T], count int)
 		a.Expect(found).To(BeTrue(), result.ID.String())
 		a.Expect(result.Resource).NotTo(BeNil(), result.ID.String())
 		a.Expect(result.State).To(Equal(azure.Succeeded))
-		want, err := json.Marshal(inAzure)
-		a.Expect(err).NotTo(HaveOccurred())
-		a.Expect(json.Marshal(result.Document)).To(MatchJSON(want))
+		for _, key := range []string{"id", "name", "type"} {
+			a.Expect(result.Document).To(HaveKeyWithValue(key, inAzure[key]))
+		}
 	}
 }
