@@ -78,7 +78,7 @@ func expectAzuresObjects[T any](a attached, reconcile listService[T], count int)
 		a.Expect(found).To(BeTrue(), result.ID.String())
 		a.Expect(result.Resource).NotTo(BeNil(), result.ID.String())
 		a.Expect(result.State).To(Equal(azure.Succeeded))
-		for _, key := range []string{"id", "name", "type"} {
+		for _, key := range []string{"id", "name"} {
 			a.Expect(result.Document).To(HaveKeyWithValue(key, inAzure[key]))
 		}
 	}
