@@ -23,7 +23,6 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
 	"k8s.io/utils/clock"
 
-	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure/budget"
 	"github.com/capaks/cluster-api-provider-aks/internal/metrics"
 )
@@ -51,9 +50,9 @@ type Options struct {
 type Connector struct {
 	options      Options
 	observations *observations
-	throttle     *throttle
 	pauses       *pauses
 	budget       *budget.Budget
+	timeouts     timeouts
 }
 
 // NewConnector returns a Connector that has observed nothing yet.
@@ -61,9 +60,8 @@ func NewConnector(options Options) *Connector {
 	return &Connector{
 		options:      options,
 		observations: newObservations(options.Clock, 2*options.Resync),
-		throttle:     &throttle{clock: options.Clock, until: map[reach]time.Time{}, silent: map[string]bool{}},
 		budget:       budget.New(options.Clock, options.BudgetShare),
-		pauses:       &pauses{clock: options.Clock, current: map[pauseKey]pause{}},
+		pauses:       &pauses{clock: options.Clock, current: map[pauseScope]pause{}},
 	}
 }
 
@@ -173,9 +171,6 @@ func (c *Client) send(ctx context.Context, request Request, target string) (Resp
 	if err := cmp.Or(request.ID.invalid, c.pauses.check(c.identity, request)); err != nil {
 		return Response{}, unsentError{err}
 	}
-	if err := c.throttle.check(request); err != nil {
-		return Response{}, unsentError{err}
-	}
 	if err := c.draw(request); err != nil {
 		return Response{}, unsentError{err}
 	}
@@ -185,7 +180,7 @@ func (c *Client) send(ctx context.Context, request Request, target string) (Resp
 	started := time.Now()
 	answer, body, err := c.exchange(ctx, request, target)
 	count(request, answer.StatusCode, time.Since(started))
-	c.throttle.noteSilence(request.ID, errors.Is(ctx.Err(), context.DeadlineExceeded))
+	c.timeouts.record(request.ID, errors.Is(ctx.Err(), context.DeadlineExceeded))
 	if err != nil {
 		if wrapped, ok := errors.AsType[*url.Error](err); ok {
 			err = wrapped.Err // Its text holds the URL, which can be kilobytes of signature.
@@ -198,13 +193,7 @@ func (c *Client) send(ctx context.Context, request Request, target string) (Resp
 			Method: request.Method, ID: request.ID, Status: answer.StatusCode, Body: c.Conceal(parseErrorBody(body)),
 			RetryAfter: c.retryAfter(answer.Header.Get("Retry-After")), CorrelationID: correlationID,
 		}
-		var paused reach
-		if classify(refusal).reason == infrav1.ThrottledReason {
-			paused = reachOf(request, refusal, answer.Header)
-			c.throttle.pause(paused, refusal.RetryAfter)
-			metrics.Throttled.WithLabelValues(request.operation()).Inc()
-		}
-		return Response{}, c.pauses.note(c.identity, refusal, paused.isSubscription())
+		return Response{}, c.pauses.start(c.identity, request, refusal, answer.Header)
 	}
 	return Response{
 		Status: answer.StatusCode, Body: body, CorrelationID: correlationID,
