@@ -8,7 +8,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"reflect"
-	"slices"
 	"time"
 
 	"github.com/capaks/cluster-api-provider-aks/azure"
@@ -94,11 +93,4 @@ func (c Client) store(ctx context.Context, id azure.ID, record Record) error {
 		return nil
 	}
 	return c.Records.Store(ctx, id, &record)
-}
-
-// Dropped lists the resources on record that are of some kind and are no longer declared.
-func (c Client) Dropped(declared []azure.ID, isKind func(azure.ID) bool) []azure.ID {
-	return slices.DeleteFunc(c.Records.Recorded(), func(id azure.ID) bool {
-		return !isKind(id) || id.In(declared)
-	})
 }

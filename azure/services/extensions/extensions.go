@@ -3,7 +3,6 @@ package extensions
 
 import (
 	"context"
-	"errors"
 	"strings"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
@@ -56,32 +55,27 @@ type Extension struct {
 // Reconcile makes the declared extensions exist, and deletes those that were dropped from the spec.
 // It returns the declared ones as Azure has them, in the order of the spec.
 func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) ([]async.Result[Extension], error) {
-	var results []async.Result[Extension]
-	var errs []error
-	var ids []azure.ID
-	for _, declared := range cluster.ControlPlane.Spec.Extensions {
-		s := spec(extensionID(cluster, declared.Name))
-		ids = append(ids, s.ID)
-		s.Desired, s.Owns = desired(declared), adopts(s.ID, declared.ExtensionType)
-		if declared.Plan != nil {
-			// A plan cannot change, and its default name follows an object name that may be generated.
-			s.Initial = drift.Document{"plan": withoutEmpty(map[string]string{
-				"name": declared.Plan.Name, "product": declared.Plan.Product, "publisher": declared.Plan.Publisher,
-				"promotionCode": declared.Plan.PromotionCode, "version": declared.Plan.Version,
-			})}
-		}
-		result, err := async.CreateResource(ctx, c, s)
-		results = append(results, result)
-		errs = append(errs, err)
+	return async.ReconcileList(ctx, c, async.List[infrav1.AKSExtension, Extension]{
+		Entries: cluster.ControlPlane.Spec.Extensions,
+		Name:    func(declared infrav1.AKSExtension) string { return declared.Name },
+		ID:      func(name string) azure.ID { return extensionID(cluster, name) },
+		Spec:    declaredSpec,
+		Prune:   func(id azure.ID) error { return async.DeleteIfManaged(ctx, c, spec(id)) },
+	})
+}
+
+func declaredSpec(id azure.ID, declared infrav1.AKSExtension) (async.Spec[Extension], error) {
+	s := spec(id)
+	s.Desired = desired(declared)
+	s.Owns = adopts(id, declared.ExtensionType)
+	if plan := declared.Plan; plan != nil {
+		// The plan is only sent on creation: it cannot change, and its default name follows an object name that may be generated.
+		s.Initial = drift.Document{"plan": withoutEmpty(map[string]string{
+			"name": plan.Name, "product": plan.Product, "publisher": plan.Publisher,
+			"promotionCode": plan.PromotionCode, "version": plan.Version,
+		})}
 	}
-	for _, id := range c.Dropped(ids, func(id azure.ID) bool { return extensionID(cluster, id.Name()).Key() == id.Key() }) {
-		s := spec(id)
-		// A refused create leaves a record too, and someone else may have taken the name since.
-		s.Owns = func(_ *Extension, record async.Record) (bool, error) { return record.Managed(), nil }
-		_, err := async.DeleteResource(ctx, c, s, nil)
-		errs = append(errs, err)
-	}
-	return results, errors.Join(errs...)
+	return s, nil
 }
 
 // adopts refuses an extension that only shares its name with the declared one. Once on record, it would be deleted when that name is corrected.

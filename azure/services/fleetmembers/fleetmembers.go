@@ -4,7 +4,6 @@ package fleetmembers
 import (
 	"cmp"
 	"context"
-	"errors"
 	"strings"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
@@ -78,17 +77,17 @@ func Delete(ctx context.Context, c async.Client, cluster services.Cluster) error
 	return leave(ctx, c, cluster, nil)
 }
 
+// leave deletes the members that have a record and are not declared.
 func leave(ctx context.Context, c async.Client, cluster services.Cluster, declared []azure.ID) error {
-	var errs []error
-	for _, id := range c.Dropped(declared, func(id azure.ID) bool { return id.IsA("members") }) {
+	isMember := func(id azure.ID) bool { return id.IsA("members") }
+	return c.Prune(declared, isMember, func(id azure.ID) error {
 		_, err := async.DeleteResource(ctx, c, async.Spec[FleetMember]{
 			ID: id, APIVersion: apiVersion,
-			// A member has no tags, and the record alone is something that a user can write.
+			// A member has no tags, and a user can forge a record, so the member must also point to this cluster.
 			Owns: func(existing *FleetMember, record async.Record) (bool, error) {
 				return record.Created && cluster.ID().Is(existing.Properties.ClusterResourceID), nil
 			},
 		}, nil)
-		errs = append(errs, err)
-	}
-	return errors.Join(errs...)
+		return err
+	})
 }

@@ -4,7 +4,6 @@ package maintenancewindows
 import (
 	"cmp"
 	"context"
-	"errors"
 	"reflect"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
@@ -33,32 +32,29 @@ type MaintenanceConfiguration struct {
 // Reconcile makes the declared windows exist, and deletes those that were dropped from the spec. It reads no other.
 // It returns the declared ones as Azure has them, in the order of the spec.
 func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) ([]async.Result[MaintenanceConfiguration], error) {
-	var results []async.Result[MaintenanceConfiguration]
-	var errs []error
-	var ids []azure.ID
-	for _, declared := range cluster.ControlPlane.Spec.MaintenanceWindows {
-		s := spec(cluster, declared.Name)
-		ids = append(ids, s.ID)
-		result, err := reconcile(ctx, c, s, declared)
-		results = append(results, result)
-		errs = append(errs, err)
-	}
-	for _, id := range c.Dropped(ids, func(id azure.ID) bool { return spec(cluster, id.Name()).ID.Is(id.String()) }) {
-		s := spec(cluster, id.Name())
-		s.Owns = func(_ *MaintenanceConfiguration, record async.Record) (bool, error) { return record.Managed(), nil }
-		_, err := async.DeleteResource(ctx, c, s, nil)
-		errs = append(errs, err)
-	}
-	return results, errors.Join(errs...)
+	return async.ReconcileList(ctx, c, async.List[infrav1.MaintenanceWindow, MaintenanceConfiguration]{
+		Entries: cluster.ControlPlane.Spec.MaintenanceWindows,
+		Name:    func(declared infrav1.MaintenanceWindow) string { return declared.Name },
+		ID:      func(name string) azure.ID { return spec(cluster, name).ID },
+		Spec: func(_ azure.ID, declared infrav1.MaintenanceWindow) (async.Spec[MaintenanceConfiguration], error) {
+			return declaredSpec(ctx, c, cluster, declared)
+		},
+		Prune: func(id azure.ID) error { return async.DeleteIfManaged(ctx, c, spec(cluster, id.Name())) },
+	})
 }
 
-func reconcile(ctx context.Context, c async.Client, s async.Spec[MaintenanceConfiguration], declared infrav1.MaintenanceWindow) (async.Result[MaintenanceConfiguration], error) {
+// declaredSpec reads the existing window first, because its start date decides whether the declared one is compared.
+func declaredSpec(
+	ctx context.Context, c async.Client, cluster services.Cluster, declared infrav1.MaintenanceWindow,
+) (async.Spec[MaintenanceConfiguration], error) {
+	s := spec(cluster, declared.Name)
 	existing, err := async.Get(ctx, c, s)
 	if err != nil {
-		return existing, err
+		return s, err
 	}
-	if s.Desired, err = desired(declared); err != nil {
-		return existing, err
+	s.Desired, err = desired(declared)
+	if err != nil {
+		return s, err
 	}
 	days := newCalendar(declared, c.ARM.Now())
 	var shown string
@@ -81,7 +77,7 @@ func reconcile(ctx context.Context, c async.Client, s async.Spec[MaintenanceConf
 		}
 		return nil
 	}
-	return async.CreateResource(ctx, c, s)
+	return s, nil
 }
 
 func spec(cluster services.Cluster, name string) async.Spec[MaintenanceConfiguration] {

@@ -53,28 +53,37 @@ type PrivateEndpoint struct {
 // Reconcile makes the declared endpoints exist. One dropped from the spec stays until the cluster goes, as in CAPZ.
 // It returns the declared ones as Azure has them, in the order of the spec.
 func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) ([]async.Result[PrivateEndpoint], error) {
-	var results []async.Result[PrivateEndpoint]
-	var errs []error
-	for _, declared := range cluster.ControlPlane.Spec.VirtualNetwork.Subnet.PrivateEndpoints {
-		id, wanted := endpointID(cluster, declared.Name), desired(cluster, declared)
-		result, err := async.CreateResource(ctx, c, async.Spec[PrivateEndpoint]{
-			ID: id, APIVersion: services.NetworkAPIVersion, Rules: Rules, Desired: wanted,
-			Owns: func(existing *PrivateEndpoint, _ async.Record) (bool, error) {
-				return true, adopts(cluster, id, existing)
-			},
-			Defer: func(existing *PrivateEndpoint, difference drift.Difference) error {
-				return keepApproval(id, declared, existing, difference)
-			},
-			Prepare: func(ctx context.Context, existing async.Result[PrivateEndpoint], body drift.Document, _ azure.Freshness) error {
-				nameElements(declared.Name, body, existing.Document)
-				keepMessages(body, existing.Document, wanted)
-				return nameMembers(ctx, c, id, body)
-			},
-		})
-		results = append(results, result)
-		errs = append(errs, err)
+	return async.ReconcileList(ctx, c, endpoints(ctx, c, cluster))
+}
+
+func endpoints(ctx context.Context, c async.Client, cluster services.Cluster) async.List[infrav1.PrivateEndpoint, PrivateEndpoint] {
+	return async.List[infrav1.PrivateEndpoint, PrivateEndpoint]{
+		Entries: cluster.ControlPlane.Spec.VirtualNetwork.Subnet.PrivateEndpoints,
+		Name:    func(declared infrav1.PrivateEndpoint) string { return declared.Name },
+		ID:      func(name string) azure.ID { return endpointID(cluster, name) },
+		Spec: func(id azure.ID, declared infrav1.PrivateEndpoint) (async.Spec[PrivateEndpoint], error) {
+			return declaredSpec(c, cluster, id, declared), nil
+		},
+		Prune: func(id azure.ID) error { return reportDropped(ctx, c, cluster, id) },
 	}
-	return results, errors.Join(append(errs, reportDropped(ctx, c, cluster))...)
+}
+
+func declaredSpec(c async.Client, cluster services.Cluster, id azure.ID, declared infrav1.PrivateEndpoint) async.Spec[PrivateEndpoint] {
+	wanted := desired(cluster, declared)
+	return async.Spec[PrivateEndpoint]{
+		ID: id, APIVersion: services.NetworkAPIVersion, Rules: Rules, Desired: wanted,
+		Owns: func(existing *PrivateEndpoint, _ async.Record) (bool, error) {
+			return true, adopts(cluster, id, existing)
+		},
+		Defer: func(existing *PrivateEndpoint, difference drift.Difference) error {
+			return keepApproval(id, declared, existing, difference)
+		},
+		Prepare: func(ctx context.Context, existing async.Result[PrivateEndpoint], body drift.Document, _ azure.Freshness) error {
+			nameElements(declared.Name, body, existing.Document)
+			keepMessages(body, existing.Document, wanted)
+			return nameMembers(ctx, c, id, body)
+		},
+	}
 }
 
 // adopts refuses an endpoint that only shares its name with the declared one: a network's group may hold many teams'.
@@ -89,11 +98,7 @@ func adopts(cluster services.Cluster, id azure.ID, existing *PrivateEndpoint) er
 
 // Delete deletes the endpoints that are ours, declared or dropped, and returns those that are gone.
 func Delete(ctx context.Context, c async.Client, cluster services.Cluster) (gone []azure.ID, err error) {
-	var ids []azure.ID
-	for _, declared := range cluster.ControlPlane.Spec.VirtualNetwork.Subnet.PrivateEndpoints {
-		ids = append(ids, endpointID(cluster, declared.Name))
-	}
-	for _, id := range append(ids, c.Dropped(ids, func(id azure.ID) bool { return endpointID(cluster, id.Name()).Is(id.String()) })...) {
+	for _, id := range endpoints(ctx, c, cluster).IDs(c) {
 		result, deleteErr := async.DeleteResource(ctx, c, async.Spec[PrivateEndpoint]{
 			ID: id, APIVersion: services.NetworkAPIVersion,
 			Owns: func(existing *PrivateEndpoint, _ async.Record) (bool, error) { return cluster.Owns(existing.Tags), nil },
