@@ -38,9 +38,10 @@ build: bin/capaks ## Build bin/manager and bin/capaks
 	go build -buildvcs=false -o bin/manager .
 
 .PHONY: generate
-generate: ## Regenerate deep copies, CRDs, webhook and RBAC manifests, and the API reference
+generate: ## Regenerate deep copies, CRDs, webhook and RBAC manifests, mocks, and the API reference
 	"$$(hack/tool.sh controller-gen)" object crd webhook paths="./api/...;./internal/webhooks" output:crd:dir=config/crd/bases output:webhook:dir=config/webhook
 	"$$(hack/tool.sh controller-gen)" rbac:roleName=capaks-manager-role paths="./controllers/...;./internal/..." output:rbac:dir=config/rbac
+	"$$(hack/tool.sh mockgen)" -package=async_test -destination=azure/services/async/mocks_test.go ./azure/services/async RecordStore
 	go run ./hack/apidocs
 
 .PHONY: release

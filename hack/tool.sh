@@ -114,6 +114,7 @@ for name in "$@"; do
   kubeadm-bootstrap-manager) cluster_api "$name" bootstrap/kubeadm ;;
   controller-gen) from_source "$name" codegen sigs.k8s.io/controller-tools/cmd/controller-gen ;;
   kustomize) from_source "$name" codegen sigs.k8s.io/kustomize/kustomize/v5 ;;
+  mockgen) from_source "$name" mockgen go.uber.org/mock/mockgen ;;
   actionlint) from_source "$name" actionlint github.com/rhysd/actionlint/cmd/actionlint ;;
   golangci-lint) from_source "$name" lint github.com/golangci/golangci-lint/v2/cmd/golangci-lint ;;
   *)

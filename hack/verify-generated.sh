@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 checksums() {
-  find api config docs exp -type f -exec cksum {} + | sort -k3
+  find api azure/services/async config docs exp -type f -exec cksum {} + | sort -k3
 }
 
 before=$(checksums)
