@@ -38,7 +38,7 @@ type Options struct {
 	Version string
 	// CallTimeout is the deadline of one call.
 	CallTimeout time.Duration
-	// Poll is how often a running operation is looked at.
+	// Poll is how often a running operation is polled.
 	Poll time.Duration
 	// Resync is how often everything is read again at rest.
 	Resync time.Duration
@@ -46,7 +46,8 @@ type Options struct {
 	BudgetShare float64
 }
 
-// Connector holds what all clients share: the transport, what has been observed, and who is throttled.
+// Connector holds what all clients share: the transport, the cache of reads, the request budget, and the pauses that
+// Azure has asked for.
 type Connector struct {
 	options      Options
 	observations *observations
@@ -76,18 +77,22 @@ type Client struct {
 	identity string
 	secrets  []func() []string
 
-	// Urgent is set while a change is being worked on, as against a background check.
-	// Writes, and the reads that precede them, are urgent regardless.
+	// Urgent is set while the reconcile works on a change and is not just a background check. Urgent calls may use the
+	// budget's reserve. Writes, and the reads just before them, are always urgent.
 	Urgent bool
-	// ResyncStart is when the present resync period began. Nothing observed before it is used.
+	// ResyncStart is when the current resync period began. The client uses no cached read from before that time.
 	ResyncStart time.Time
-	// drawn holds the budgets that this reconcile has drawn on.
+	// drawn holds the buckets from which this reconcile has taken a token.
 	drawn map[budget.Bucket]bool
 }
 
-// Fork returns a client of the same identity for other work.
+// Fork returns a client of the same identity for another piece of work. It carries over none of this reconcile's state:
+// its urgency, its resync period, its use of the budget and its secrets to conceal.
 func (c *Client) Fork() *Client {
-	return &Client{Connector: c.Connector, pipeline: c.pipeline, endpoint: c.endpoint, identity: c.identity, drawn: map[budget.Bucket]bool{}}
+	return &Client{
+		Connector: c.Connector, pipeline: c.pipeline, endpoint: c.endpoint, identity: c.identity,
+		drawn: map[budget.Bucket]bool{},
+	}
 }
 
 // Connect returns a client for a credential. Clients with the same identity key share their observations.
@@ -96,11 +101,12 @@ func (c *Connector) Connect(credential azcore.TokenCredential, in cloud.Configur
 	if err != nil {
 		return nil, fmt.Errorf("reading the ARM endpoint: %w", err)
 	}
-	pipeline, err := armruntime.NewPipeline("cluster-api-provider-aks", c.options.Version, credential, runtime.PipelineOptions{}, &arm.ClientOptions{
-		// Retries and provider registration both sleep, and a retry would repeat a PUT.
+	options := &arm.ClientOptions{
+		// The SDK's retries and its provider registration are off because both sleep, and a retry would repeat a PUT.
 		ClientOptions:         policy.ClientOptions{Cloud: in, Transport: c.options.Transport, Retry: policy.RetryOptions{MaxRetries: -1}},
 		DisableRPRegistration: true,
-	})
+	}
+	pipeline, err := armruntime.NewPipeline("cluster-api-provider-aks", c.options.Version, credential, runtime.PipelineOptions{}, options)
 	if err != nil {
 		return nil, fmt.Errorf("making the ARM pipeline: %w", err)
 	}
@@ -120,8 +126,8 @@ type Request struct {
 	Body       []byte
 
 	urgent bool
-	// polls is set for an operation's URL, and laterPage for a nextLink.
-	polls, laterPage bool
+	// isOperation is set when the call reads an operation's URL, and laterPage when it follows a nextLink.
+	isOperation, laterPage bool
 }
 
 // Response is a successful answer.
@@ -133,12 +139,14 @@ type Response struct {
 	Operation string
 }
 
-// Write makes a call that changes Azure, and forgets what it may have outdated, whatever the answer.
+// Write makes a call that changes Azure. Whatever the answer is, it drops the cached reads that the call may have
+// outdated.
 func (c *Client) Write(ctx context.Context, request Request) (Response, error) {
 	request.urgent = true
 	response, err := c.send(ctx, request, c.url(request))
 	c.Forget(request.ID)
-	if refusal, ok := errors.AsType[*ResponseError](err); ok && (refusal.Status == http.StatusNotFound || refusal.Status == http.StatusBadRequest) {
+	refusal, refused := errors.AsType[*ResponseError](err)
+	if refused && (refusal.Status == http.StatusNotFound || refusal.Status == http.StatusBadRequest) {
 		// Something that the resource depends on may have gone since it was last seen.
 		c.Forget(request.ID.Group())
 	}
@@ -156,12 +164,13 @@ func (c *Client) url(request Request) string {
 	return target.String()
 }
 
-// follow GETs a URL that Azure handed out. It is sent as it is, since such URLs are signed.
+// follow GETs a URL that Azure has returned. The URL is signed, so it is sent unchanged, but only to ARM's own host.
 func (c *Client) follow(ctx context.Context, request Request, link string) (Response, error) {
 	target, err := url.Parse(link)
 	if err != nil || target.Scheme != c.endpoint.Scheme || !strings.EqualFold(target.Hostname(), c.endpoint.Hostname()) ||
 		cmp.Or(target.Port(), "443") != cmp.Or(c.endpoint.Port(), "443") {
-		return Response{}, fmt.Errorf("a link in Azure's answer about %s leads away from %s, so it is not followed", request.ID.Short(), c.endpoint.Host)
+		return Response{}, fmt.Errorf("a link in Azure's answer about %s leads away from %s, so it is not followed",
+			request.ID.Short(), c.endpoint.Host)
 	}
 	request.Method = http.MethodGet
 	return c.send(ctx, request, link)
@@ -179,7 +188,7 @@ func (c *Client) send(ctx context.Context, request Request, target string) (Resp
 
 	started := time.Now()
 	answer, body, err := c.exchange(ctx, request, target)
-	count(request, answer.StatusCode, time.Since(started))
+	recordMetrics(request, answer.StatusCode, time.Since(started))
 	c.timeouts.record(request.ID, errors.Is(ctx.Err(), context.DeadlineExceeded))
 	if err != nil {
 		if wrapped, ok := errors.AsType[*url.Error](err); ok {
@@ -201,7 +210,7 @@ func (c *Client) send(ctx context.Context, request Request, target string) (Resp
 	}, nil
 }
 
-func count(request Request, status int, took time.Duration) {
+func recordMetrics(request Request, status int, took time.Duration) {
 	label := "error"
 	if status != 0 {
 		label = strconv.Itoa(status)
@@ -242,7 +251,8 @@ func (c *Client) exchange(ctx context.Context, request Request, target string) (
 	return answerHead{answer.StatusCode, answer.Header}, body, err
 }
 
-// retryAfter reads both forms of the header. The cap keeps one absurd value from stopping a subscription for days.
+// retryAfter parses the header as seconds or as a date. It caps the result, so that one absurd value cannot stop a
+// subscription for days.
 func (c *Client) retryAfter(header string) time.Duration {
 	const longest = time.Hour
 	if seconds, err := strconv.Atoi(header); err == nil {

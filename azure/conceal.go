@@ -11,13 +11,16 @@ import (
 
 const redacted = "(redacted)"
 
-// credentialShapes are recognised without knowing them: a URL's user and password, a JWT, a private key.
-var credentialShapes = regexp.MustCompile(`(://)[^\s/@:]*:[^\s/]*(@)|eyJ[\w-]{8,}\.[\w-]+\.[\w-]*|(?s:-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|$))`)
+// credentialShapes matches the secrets that can be recognised by their form: a URL's user and password, a JWT, and a
+// private key.
+var credentialShapes = regexp.MustCompile(`(://)[^\s/@:]*:[^\s/]*(@)` +
+	`|eyJ[\w-]{8,}\.[\w-]+\.[\w-]*` +
+	`|(?s:-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|$))`)
 
 var urlPassword = regexp.MustCompile(`^(?:\w+://)?[^/@:]*:([^/]+)@`)
 
-// Concealing returns a client that also takes the given values out of Azure's errors, which quote what was sent, in this
-// call or in an earlier one. secrets is called only when there is an error.
+// Concealing returns a client that also redacts the given values in Azure's errors, which can quote this request or an
+// earlier one. secrets is called only when there is an error.
 func (c *Client) Concealing(secrets func() []string) *Client {
 	concealing := *c
 	concealing.secrets = append(slices.Clip(c.secrets), secrets)
@@ -32,7 +35,7 @@ func (c *Client) Conceal(body ErrorBody) ErrorBody {
 			known = append(known, spellings(secret)...)
 		}
 	}
-	// The longest goes first, or a secret that begins with another would keep its end.
+	// The longest secret is replaced first. Otherwise a secret that begins with another would keep its end.
 	slices.SortFunc(known, func(a, b string) int { return len(b) - len(a) })
 	var pairs []string
 	for _, secret := range known {
@@ -44,14 +47,16 @@ func (c *Client) Conceal(body ErrorBody) ErrorBody {
 }
 
 func conceal(body ErrorBody, known *strings.Replacer) ErrorBody {
-	concealed := ErrorBody{Code: body.Code, Message: credentialShapes.ReplaceAllString(known.Replace(body.Message), "${1}"+redacted+"${2}")}
+	message := credentialShapes.ReplaceAllString(known.Replace(body.Message), "${1}"+redacted+"${2}")
+	concealed := ErrorBody{Code: body.Code, Message: message}
 	for _, detail := range body.Details {
 		concealed.Details = append(concealed.Details, conceal(detail, known))
 	}
 	return concealed
 }
 
-// spellings lists the forms in which a secret may be quoted. Of a URL, the password may be quoted alone.
+// spellings lists the forms in which Azure may quote a secret. If the secret is a URL, Azure may quote its password
+// alone.
 func spellings(secret string) []string {
 	plain := []string{secret, strings.TrimSpace(secret)}
 	if match := urlPassword.FindStringSubmatch(secret); match != nil {

@@ -41,8 +41,8 @@ func parseErrorBody(body []byte) ErrorBody {
 	return both.ErrorBody
 }
 
-// ResponseError is an answer from Azure other than success.
-// It unwraps to a WaitingError or a StalledError where its class is one of those.
+// ResponseError is an answer from Azure other than success. It unwraps to a WaitingError or a StalledError if
+// errorClasses says so.
 type ResponseError struct {
 	Method        string
 	ID            ID
@@ -53,7 +53,8 @@ type ResponseError struct {
 }
 
 func (e *ResponseError) Error() string {
-	text := fmt.Sprintf("Azure answered %s %s with %d %s", e.Method, e.ID.Short(), e.Status, cmp.Or(e.Body.String(), http.StatusText(e.Status)))
+	explanation := cmp.Or(e.Body.String(), http.StatusText(e.Status))
+	text := fmt.Sprintf("Azure answered %s %s with %d %s", e.Method, e.ID.Short(), e.Status, explanation)
 	if remedy := classify(e).remedy; remedy != "" {
 		text += ". " + remedy
 	}
@@ -61,7 +62,8 @@ func (e *ResponseError) Error() string {
 }
 
 func (e *ResponseError) Unwrap() error {
-	switch class := classify(e); class.outcome {
+	class := classify(e)
+	switch class.outcome {
 	case waits:
 		return &WaitingError{Reason: class.reason, Message: e.Error(), After: e.RetryAfter}
 	case stalls:
@@ -78,6 +80,7 @@ func IsAbsent(err error) bool {
 	return ok && classify(response).outcome == absent && response.Body.Code != ""
 }
 
+// outcome is how the provider treats a class of error.
 type outcome int
 
 const (
@@ -88,7 +91,8 @@ const (
 )
 
 type errorClass struct {
-	// status and code (a part of it, in any letter case) select the class; the zero value of either matches all.
+	// status and code select the class. code matches any part of Azure's code, in any letter case. A zero value matches
+	// everything.
 	status int
 	code   string
 
@@ -97,34 +101,45 @@ type errorClass struct {
 	remedy  string
 }
 
-// MemberNamesRemedy is for a private endpoint whose static addresses cannot be matched with the members of its target.
-const MemberNamesRemedy = "Remove the endpoint's privateIPAddresses, or give it those addresses in Azure yourself, under the same name: it keeps the member names that it has there"
+// MemberNamesRemedy is the advice for a private endpoint whose static addresses cannot be matched with the members of
+// its target.
+const MemberNamesRemedy = "Remove the endpoint's privateIPAddresses, or give it those addresses in Azure yourself, " +
+	"under the same name: it keeps the member names that it has there"
 
-// errorClasses is searched in order. What matches no row is retried with back-off.
+const (
+	unknownTypeRemedy = "Check that this cloud offers that resource type and API version"
+	badRequestRemedy  = "Correct what Azure names, in the spec or in Azure"
+)
+
+// errorClasses is searched in order. An error that matches no row is retried with back-off.
 var errorClasses = []errorClass{
 	{0, "AnotherOperation", waits, infrav1.AzureBusyReason, ""},
 	{0, "ReferencedResourceNotProvisioned", waits, infrav1.AzureBusyReason, ""},
-	// The network provider answers so while another operation holds the resource.
+	// The network provider gives this answer while another operation holds the resource. It is not throttling.
 	{http.StatusTooManyRequests, "RetryableError", waits, infrav1.AzureBusyReason, ""},
 	{http.StatusTooManyRequests, "", waits, infrav1.ThrottledReason, ""},
 	{0, "Quota", stalls, infrav1.QuotaExceededReason, "Ask Azure for more quota, or ask for less in the spec"},
-	{0, "MissingSubscriptionRegistration", stalls, infrav1.RejectedByAzureReason, "Register that resource provider with 'az provider register'"},
-	{0, "SubscriptionNotFound", stalls, infrav1.AuthorizationFailedReason, "Check that the identity's tenant holds it. If spec.subscriptionID is wrong, create the Cluster again with the right one"},
+	{0, "MissingSubscriptionRegistration", stalls, infrav1.RejectedByAzureReason,
+		"Register that resource provider with 'az provider register'"},
+	{0, "SubscriptionNotFound", stalls, infrav1.AuthorizationFailedReason,
+		"Check that the identity's tenant holds it. If spec.subscriptionID is wrong, create the Cluster again with the right one"},
 	{0, "RequestDisallowedByPolicy", stalls, infrav1.RejectedByAzureReason, "Make the spec comply with that policy, or get an exemption"},
 	{0, "ScopeLocked", stalls, infrav1.RejectedByAzureReason, "Remove the resource lock in Azure"},
 	{0, "MissingMemberNames", stalls, infrav1.RejectedByAzureReason, MemberNamesRemedy},
-	{0, "NodePoolMcVersionIncompatible", stalls, infrav1.VersionSkewReason, "Bring the pool's version within three minors below the control plane's"},
-	{http.StatusUnauthorized, "", stalls, infrav1.AuthenticationFailedReason, "Check the tenant and client of the AzureClusterIdentity"},
+	{0, "NodePoolMcVersionIncompatible", stalls, infrav1.VersionSkewReason,
+		"Bring the pool's version within three minors below the control plane's"},
+	{http.StatusUnauthorized, "", stalls, infrav1.AuthenticationFailedReason,
+		"Check the tenant and client of the AzureClusterIdentity"},
 	{http.StatusForbidden, "", stalls, infrav1.AuthorizationFailedReason, "Give the identity a role that allows this"},
 	// These say that the request was not understood, and nothing about the resource.
-	{http.StatusNotFound, "InvalidResource", stalls, infrav1.RejectedByAzureReason, "Check that this cloud offers that resource type and API version"},
-	{http.StatusNotFound, "ApiVersion", stalls, infrav1.RejectedByAzureReason, "Check that this cloud offers that resource type and API version"},
-	{http.StatusNotFound, "NoRegisteredProvider", stalls, infrav1.RejectedByAzureReason, "Check that this cloud offers that resource type and API version"},
+	{http.StatusNotFound, "InvalidResource", stalls, infrav1.RejectedByAzureReason, unknownTypeRemedy},
+	{http.StatusNotFound, "ApiVersion", stalls, infrav1.RejectedByAzureReason, unknownTypeRemedy},
+	{http.StatusNotFound, "NoRegisteredProvider", stalls, infrav1.RejectedByAzureReason, unknownTypeRemedy},
 	{http.StatusNotFound, "", absent, "", ""},
 	{http.StatusConflict, "", waits, infrav1.AzureBusyReason, ""},
 	{http.StatusPreconditionFailed, "", waits, infrav1.AzureBusyReason, ""},
-	{http.StatusBadRequest, "", stalls, infrav1.RejectedByAzureReason, "Correct what Azure names, in the spec or in Azure"},
-	{http.StatusUnprocessableEntity, "", stalls, infrav1.RejectedByAzureReason, "Correct what Azure names, in the spec or in Azure"},
+	{http.StatusBadRequest, "", stalls, infrav1.RejectedByAzureReason, badRequestRemedy},
+	{http.StatusUnprocessableEntity, "", stalls, infrav1.RejectedByAzureReason, badRequestRemedy},
 }
 
 func classify(e *ResponseError) errorClass {

@@ -7,8 +7,8 @@ import (
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 )
 
-// ID is an ARM resource id. One built from a name that would address something else, such as "a/b" or "..",
-// is kept as invalid, and every call on it fails.
+// ID is an ARM resource id. An ID is invalid if it was built from a name that would address another resource, such as
+// "a/b" or "..". Every call on an invalid ID fails.
 type ID struct {
 	path    string
 	invalid error
@@ -58,13 +58,13 @@ func (id ID) Collection(name string) ID {
 
 func (id ID) String() string { return id.path }
 
-// Key is the id in the form that compares and indexes, since ARM ignores letter case.
+// Key returns the id in lower case, for comparisons and map keys, because ARM ignores letter case.
 func (id ID) Key() string { return strings.ToLower(id.path) }
 
 // Is reports whether text is this id.
 func (id ID) Is(text string) bool { return strings.EqualFold(id.path, text) }
 
-// In reports whether the id is among some.
+// In reports whether ids contains this id.
 func (id ID) In(ids []ID) bool {
 	return slices.ContainsFunc(ids, func(other ID) bool { return id.Is(other.path) })
 }

@@ -9,16 +9,16 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/budget"
 )
 
-// Azure's published limits. AKS's count per region; one budget for all regions errs on the safe side.
+// These are Azure's published limits. AKS counts per region, so one budget for all regions errs on the safe side.
 var (
 	armReads   = &budget.Limit{Name: "reads", Size: 250, PerSecond: 25, Burst: 10}
 	armWrites  = &budget.Limit{Name: "writes", Size: 200, PerSecond: 10, Burst: 1}
 	armDeletes = &budget.Limit{Name: "deletes", Size: 200, PerSecond: 10, Burst: 1}
 
 	aksSubscriptionLists = &budget.Limit{Name: "cluster lists", Size: 500, PerSecond: 1, Burst: 1}
-	aksGroupLists        = &budget.Limit{Name: "cluster lists of one group", Size: 60, PerSecond: 1, Burst: 1, Own: true}
-	aksClusterReads      = &budget.Limit{Name: "reads of one cluster", Size: 60, PerSecond: 1, Burst: 3, Own: true}
-	aksPuts              = &budget.Limit{Name: "writes to one cluster or pool", Size: 20, PerSecond: 1.0 / 60, Burst: 1, Own: true}
+	aksGroupLists        = &budget.Limit{Name: "cluster lists of one group", Size: 60, PerSecond: 1, Burst: 1, PerResource: true}
+	aksClusterReads      = &budget.Limit{Name: "reads of one cluster", Size: 60, PerSecond: 1, Burst: 3, PerResource: true}
+	aksPuts              = &budget.Limit{Name: "writes to one cluster or pool", Size: 20, PerSecond: 1.0 / 60, Burst: 1, PerResource: true}
 	aksOperations        = &budget.Limit{Name: "operation reads", Size: 200, PerSecond: 2, Burst: 1}
 	aksOthers            = &budget.Limit{Name: "other AKS calls", Size: 60, PerSecond: 1, Burst: 2}
 
@@ -26,7 +26,7 @@ var (
 	networkWrites = &budget.Limit{Name: "network writes", Size: 1000, PerSecond: 1000.0 / 300, Burst: 1}
 )
 
-// operationsType stands for an operation's URL, whichever resource it is about.
+// operationsType is the resource type under which the metrics count every read of an operation's URL.
 const operationsType = "operations"
 
 // Type is the resource's type without its provider, such as "managedclusters/agentpools", or that of a collection or action.
@@ -59,7 +59,7 @@ func (id ID) isCollection() bool { return strings.Count(id.path, "/")%2 == 1 }
 // operation names a call for the metrics.
 func (r Request) operation() string {
 	switch {
-	case r.polls:
+	case r.isOperation:
 		return "GET " + operationsType
 	case r.Method == http.MethodGet && r.ID.isCollection():
 		return "LIST " + r.ID.Type()
@@ -72,8 +72,9 @@ func (r Request) operation() string {
 func (c *Client) CanWrite(method string, id ID) error {
 	err := c.budget.Check(c.call(Request{Method: method, ID: id, urgent: true}))
 	if exhausted, ok := errors.AsType[*budget.ExhaustedError](err); ok && exhausted.After > c.options.Poll/3 {
-		// Long enough for someone to wonder what has become of their change.
-		return &WaitingError{Reason: infrav1.ThrottledReason, Message: "A write to " + id.Short() + " waits, since " + err.Error(), After: exhausted.After}
+		// The wait is long enough for a user to notice, so it is reported in a condition.
+		message := "A write to " + id.Short() + " waits, since " + err.Error()
+		return &WaitingError{Reason: infrav1.ThrottledReason, Message: message, After: exhausted.After}
 	}
 	return err
 }
@@ -96,7 +97,8 @@ func (c *Client) call(request Request) budget.Call {
 	}
 }
 
-// buckets lists what a call draws on: ARM's bucket, and then its resource provider's.
+// buckets lists the buckets that a call takes a token from: ARM's first, and then its resource provider's, if that has
+// one.
 func (r Request) buckets() []budget.Bucket {
 	subscription := r.ID.Subscription().Key()
 	buckets := []budget.Bucket{{Limit: armWrites, Scope: subscription}}
@@ -110,7 +112,7 @@ func (r Request) buckets() []budget.Bucket {
 	switch {
 	case limit == nil:
 		return buckets
-	case limit.Own:
+	case limit.PerResource:
 		return append(buckets, budget.Bucket{Limit: limit, Scope: r.ID.Key()})
 	default:
 		return append(buckets, budget.Bucket{Limit: limit, Scope: subscription})
@@ -126,7 +128,7 @@ func (r Request) providerLimit() *budget.Limit {
 		return networkWrites
 	case provider != "microsoft.containerservice":
 		return nil
-	case r.polls:
+	case r.isOperation:
 		return aksOperations
 	case !strings.HasPrefix(types, "managedclusters"):
 		return nil

@@ -11,13 +11,14 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/internal/packed"
 )
 
-// observations is the one cache that reads go through. Entries are kept per identity,
-// so that nobody sees through it what Azure would not show them.
+// observations is the cache that all reads go through. Each identity has its own entries, so that the cache never shows
+// an identity what Azure would not show it.
 type observations struct {
 	clock    clock.PassiveClock
 	lifetime time.Duration
 
-	mu      sync.Mutex
+	mu sync.Mutex
+	// groups holds the entries by resource group, so that a write has to search only its own group.
 	groups  map[string]map[observationKey]*observation
 	sweptAt time.Time
 }
@@ -27,13 +28,13 @@ type observationKey struct {
 }
 
 type observation struct {
-	revision, doubt string
-	body            packed.Bytes
-	err             error
-	at              time.Time
-	// doubtedAt is when the first read under this doubt began.
-	doubtedAt time.Time
-	// reading is closed, and then nil, once the read has ended.
+	revision, staleHint string
+	body                packed.Bytes
+	err                 error
+	at                  time.Time
+	// hintedAt is when the first read under this staleHint began.
+	hintedAt time.Time
+	// reading is set while the read is in flight, and is closed when it ends.
 	reading chan struct{}
 }
 
@@ -41,9 +42,11 @@ func newObservations(clock clock.PassiveClock, lifetime time.Duration) *observat
 	return &observations{clock: clock, lifetime: lifetime, groups: map[string]map[observationKey]*observation{}}
 }
 
-// lookup returns a copy of the entry. Unless usable accepts it, or someone is reading it and share is set, it also puts
-// a placeholder in its place for the caller to fill: a write in the meantime removes the placeholder, so a read that
-// raced with a write is never kept.
+// lookup returns a copy of the cached entry. That is all if usable accepts the entry, or if share is set and another
+// caller is reading it.
+//
+// Otherwise lookup also stores and returns a placeholder, which the caller must fill. A write in the meantime removes
+// the placeholder from the cache, so a read that raced with a write is never kept.
 func (o *observations) lookup(key observationKey, id ID, share bool, usable func(entry observation) bool) (observation, *observation) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -51,7 +54,9 @@ func (o *observations) lookup(key observationKey, id ID, share bool, usable func
 	group := id.Group().Key()
 	var last observation
 	if entry := o.groups[group][key]; entry != nil {
-		if last = *entry; last.reading != nil && share || last.reading == nil && usable(last) {
+		last = *entry
+		inFlight := last.reading != nil
+		if inFlight && share || !inFlight && usable(last) {
 			return last, nil
 		}
 		last.reading = nil
@@ -85,11 +90,13 @@ func (o *observations) forget(id ID) {
 	defer o.mu.Unlock()
 	own, group := id.Key(), id.Group().Key()
 	maps.DeleteFunc(o.groups[group], func(key observationKey, _ *observation) bool {
-		return key.id == own || strings.HasPrefix(key.id, own+"/") || strings.HasPrefix(own, key.id+"/") && key.id != group
+		isChild := strings.HasPrefix(key.id, own+"/")
+		isParent := strings.HasPrefix(own, key.id+"/") && key.id != group
+		return key.id == own || isChild || isParent
 	})
 }
 
-// sweep drops what nobody reads any more, so that memory follows the number of clusters.
+// sweep drops the entries that nobody reads any more, so that deleted clusters do not use up memory.
 func (o *observations) sweep() {
 	if o.clock.Since(o.sweptAt) < o.lifetime {
 		return

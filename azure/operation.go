@@ -12,7 +12,7 @@ import (
 // so only the three final ones are named.
 type State string
 
-// The states in which no operation runs.
+// These are the states in which no operation runs.
 const (
 	Succeeded State = "Succeeded"
 	Failed    State = "Failed"
@@ -40,21 +40,27 @@ func (s State) Deleting() bool {
 	return strings.EqualFold(string(s), "Deleting") || strings.EqualFold(string(s), "Leaving")
 }
 
-// FailureOf asks an operation's URL why it failed. It returns "" where Azure does not say, or no longer does.
+// FailureOf reads an operation's URL and returns why the operation failed. It returns "" if Azure gives no reason, or
+// if the URL has expired.
 func (c *Client) FailureOf(ctx context.Context, about ID, operation string) string {
 	if operation == "" {
 		return ""
 	}
-	response, err := c.follow(ctx, Request{ID: about, polls: true, urgent: true}, operation)
-	if refusal, ok := errors.AsType[*ResponseError](err); ok && (refusal.Status == http.StatusBadRequest || refusal.Status == http.StatusConflict) {
+	response, err := c.follow(ctx, Request{ID: about, isOperation: true, urgent: true}, operation)
+	refusal, refused := errors.AsType[*ResponseError](err)
+	if refused && (refusal.Status == http.StatusBadRequest || refusal.Status == http.StatusConflict) {
 		return refusal.Body.String() // A Location URL answers with the operation's own error.
 	}
 	var status struct {
 		Status string    `json:"status"`
 		Error  ErrorBody `json:"error"`
 	}
+	if err != nil || json.Unmarshal(response.Body, &status) != nil {
+		return ""
+	}
 	// Operations that are running or have Succeeded sometimes carry an error too.
-	if err != nil || json.Unmarshal(response.Body, &status) != nil || StateOf(&status.Status) == Succeeded || StateOf(&status.Status).Running() {
+	state := StateOf(&status.Status)
+	if state == Succeeded || state.Running() {
 		return ""
 	}
 	return c.Conceal(status.Error).String()

@@ -2,7 +2,6 @@ package azure
 
 import (
 	"fmt"
-	"slices"
 	"time"
 )
 
@@ -11,13 +10,13 @@ type WaitingError struct {
 	// Reason is the condition reason.
 	Reason  string
 	Message string
-	// After is when to look again. Zero means at the usual polling interval.
+	// After is when to check again. Zero means after the usual polling interval.
 	After time.Duration
 }
 
 func (e *WaitingError) Error() string { return e.Message }
 
-// Waiting returns a WaitingError that is looked at again at the usual polling interval.
+// Waiting returns a WaitingError that is checked again after the usual polling interval.
 func Waiting(reason, format string, args ...any) error {
 	return &WaitingError{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
@@ -36,20 +35,23 @@ func Stalled(reason, format string, args ...any) error {
 	return &StalledError{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
-// SplitErrors undoes errors.Join.
+// SplitErrors undoes errors.Join at every depth. It returns no errors for nil.
 func SplitErrors(err error) []error {
+	if err == nil {
+		return nil
+	}
 	joined, ok := err.(interface{ Unwrap() []error })
 	if !ok {
-		return slices.DeleteFunc([]error{err}, func(err error) bool { return err == nil })
+		return []error{err}
 	}
-	var leaves []error
+	var errs []error
 	for _, part := range joined.Unwrap() {
-		leaves = append(leaves, SplitErrors(part)...)
+		errs = append(errs, SplitErrors(part)...)
 	}
-	return leaves
+	return errs
 }
 
-// DelayedError says when the work that ended in Err is due again, in place of the usual time for its outcome.
+// DelayedError says when to repeat the work that ended in Err. It overrides the usual delay for that kind of error.
 type DelayedError struct {
 	Err   error
 	After time.Duration

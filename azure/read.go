@@ -14,18 +14,22 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/internal/packed"
 )
 
-// maxPages ends a list whose nextLink goes round in a circle.
+// maxPages ends a list whose nextLinks form a cycle.
 const maxPages = 1000
 
-// Freshness says how old an observation may be.
+// firstRecheckPolls is the shortest wait, in polling intervals, before a read under a StaleHint is repeated.
+const firstRecheckPolls = 4
+
+// Freshness says how old a cached read may be.
 type Freshness int
 
 const (
-	// Lasting observations serve until the next resync.
+	// Lasting accepts any read of the current resync period.
 	Lasting Freshness = iota
-	// Watched is for a cluster, whose changes are watched for: Lasting for a background check, and Recent when urgent.
+	// Watched is for a cluster, whose changes the watcher notices. It means Recent for an urgent client, and Lasting
+	// otherwise.
 	Watched
-	// Recent ones only spare Azure the repeats within a burst of passes.
+	// Recent accepts a read of the last second at most, which spares Azure the repeats in a burst of reconciles.
 	Recent
 	// Fresh always asks Azure.
 	Fresh
@@ -39,29 +43,31 @@ type Query struct {
 	APIVersion string
 	Parameters url.Values
 	Freshness  Freshness
-	// Revision stands for whatever the answer depends on: an observation made under another revision is not used.
+	// Revision identifies whatever else the answer depends on. A read that was cached under another revision is not
+	// used.
 	Revision string
-	// StaleHint, if set, stands for evidence against the last observation. Each new value makes one more read.
+	// StaleHint, if set, describes a sign that the cached read is out of date. Each new value causes one more read.
 	StaleHint string
-	// Recheck, if set, has the reads go on at doubling intervals while the doubt lasts, and is told when the next is due.
-	// Azure may be slower to show a change than the evidence was.
+	// Recheck, if set, makes the reads go on at doubling intervals for as long as the StaleHint stays, because Azure
+	// may be slow to show the change. It is called with the time at which the next read is due.
 	Recheck func(time.Time)
 }
 
 // Forget makes the next read of a resource, of its parts and of its parent go to Azure.
 func (c *Client) Forget(id ID) { c.observations.forget(id) }
 
-// ForgetOnly is Forget for the resource alone.
+// ForgetOnly makes the next read of a resource go to Azure, and leaves its parts and its parent in the cache.
 func (c *Client) ForgetOnly(id ID) { c.observations.forgetOnly(id) }
 
-// GetUncached GETs a resource past the cache, as a background check.
+// GetUncached GETs a resource without reading or filling the cache.
 func (c *Client) GetUncached(ctx context.Context, id ID, apiVersion string) ([]byte, error) {
 	request := Request{Method: http.MethodGet, ID: id, APIVersion: apiVersion}
 	response, err := c.send(ctx, request, c.url(request))
 	return response.Body, err
 }
 
-// Read returns the body of a resource. check refuses a body that is not what was asked for; nothing refused is kept.
+// Read returns the body of a resource. check returns an error for a body that is not what was asked for, and such a
+// body is not cached.
 func (c *Client) Read(ctx context.Context, query Query, check func(body []byte) error) ([]byte, error) {
 	return c.observe(ctx, query, func(request Request) ([]byte, error) {
 		response, err := c.send(ctx, request, c.url(request))
@@ -75,14 +81,16 @@ func (c *Client) Read(ctx context.Context, query Query, check func(body []byte) 
 	})
 }
 
-// List returns every page of a collection, or an error: never a part. Only what T holds is kept in the cache.
+// List returns all entries of a collection or an error, and never a partial list. The cache keeps only the fields that
+// T has.
 func List[T any](ctx context.Context, c *Client, query Query) ([]T, error) {
 	body, err := c.observe(ctx, query, func(request Request) ([]byte, error) {
 		var items []T
-		if _, err := c.pages(ctx, request, func(entry json.RawMessage) error {
+		_, err := c.pages(ctx, request, func(entry json.RawMessage) error {
 			items = append(items, *new(T))
 			return json.Unmarshal(entry, &items[len(items)-1])
-		}); err != nil {
+		})
+		if err != nil {
 			return nil, err
 		}
 		return json.Marshal(items)
@@ -95,8 +103,8 @@ func List[T any](ctx context.Context, c *Client, query Query) ([]T, error) {
 	return items, err
 }
 
-// Pages hands each entry of a collection to visit, past the cache, and returns how many pages there were.
-// It does not wait for the budget's reserve to fill: one list stands in for the checks of a whole fleet.
+// Pages calls visit for each entry of a collection, bypassing the cache, and returns the number of pages. It may use
+// the budget's reserve, because one list replaces the background reads of a whole fleet.
 func (c *Client) Pages(ctx context.Context, query Query, visit func(entry json.RawMessage) error) (int, error) {
 	return c.pages(ctx, Request{Method: http.MethodGet, ID: query.ID, APIVersion: query.APIVersion, urgent: true}, visit)
 }
@@ -122,14 +130,16 @@ func (c *Client) pages(ctx context.Context, request Request, visit func(json.Raw
 		if page.NextLink == "" {
 			return n, nil
 		}
-		if response, err = c.follow(ctx, Request{ID: request.ID, laterPage: true}, page.NextLink); IsAbsent(err) {
-			// A missing page must not pass for a missing collection.
+		response, err = c.follow(ctx, Request{ID: request.ID, laterPage: true}, page.NextLink)
+		if IsAbsent(err) {
+			// A missing page must not be mistaken for a missing collection.
 			return n, malformed(request.ID, errors.New("a later page is missing"))
 		}
 	}
 	return maxPages, fmt.Errorf("the list of %s has more than %d pages", request.ID.Short(), maxPages)
 }
 
+// observe answers a query from the cache if it can. Otherwise it calls fetch and caches the result.
 func (c *Client) observe(ctx context.Context, query Query, fetch func(Request) ([]byte, error)) ([]byte, error) {
 	key := observationKey{identity: c.identity, id: query.ID.Key(), variant: query.APIVersion + "?" + query.Parameters.Encode()}
 	usable := func(entry observation) bool { return c.usable(query, entry) }
@@ -148,16 +158,17 @@ func (c *Client) observe(ctx context.Context, query Query, fetch func(Request) (
 		return known.body.Unpack(), known.err
 	}
 
-	result := observation{revision: query.Revision, doubt: query.StaleHint, doubtedAt: c.options.Clock.Now()}
-	if known.doubt == query.StaleHint && known.revision == query.Revision && !known.doubtedAt.IsZero() {
-		result.doubtedAt = known.doubtedAt
+	result := observation{revision: query.Revision, staleHint: query.StaleHint, hintedAt: c.options.Clock.Now()}
+	if known.staleHint == query.StaleHint && known.revision == query.Revision && !known.hintedAt.IsZero() {
+		result.hintedAt = known.hintedAt
 	}
 	defer func() { c.observations.fill(placeholder, result) }()
 	body, err := fetch(Request{
-		Method: cmp.Or(query.Method, http.MethodGet), ID: query.ID, APIVersion: query.APIVersion, Query: query.Parameters, urgent: query.Freshness == Fresh,
+		Method: cmp.Or(query.Method, http.MethodGet), ID: query.ID, APIVersion: query.APIVersion, Query: query.Parameters,
+		urgent: query.Freshness == Fresh,
 	})
 	result.body, result.err = packed.Pack(body), err
-	// A call that was never made is no observation, and its zero time keeps it from being used.
+	// A call that the budget put off says nothing about Azure. Its entry keeps the zero time, so it is never used.
 	if _, putOff := errors.AsType[*budget.ExhaustedError](result.err); !putOff {
 		result.at = c.options.Clock.Now()
 		c.announceRecheck(query, result)
@@ -165,8 +176,10 @@ func (c *Client) observe(ctx context.Context, query Query, fetch func(Request) (
 	return body, err
 }
 
+// recheckAt returns when a read under a StaleHint is repeated. Each wait is as long as the hint has lasted, so the
+// waits double.
 func (c *Client) recheckAt(entry observation) time.Time {
-	return entry.at.Add(max(4*c.options.Poll, entry.at.Sub(entry.doubtedAt)))
+	return entry.at.Add(max(firstRecheckPolls*c.options.Poll, entry.at.Sub(entry.hintedAt)))
 }
 
 func (c *Client) announceRecheck(query Query, entry observation) {
@@ -178,11 +191,11 @@ func (c *Client) announceRecheck(query Query, entry observation) {
 func (c *Client) usable(query Query, entry observation) bool {
 	age := c.options.Clock.Since(entry.at)
 	switch {
-	case query.Freshness == Fresh, entry.revision != query.Revision, query.StaleHint != "" && entry.doubt != query.StaleHint:
+	case query.Freshness == Fresh, entry.revision != query.Revision, query.StaleHint != "" && entry.staleHint != query.StaleHint:
 		return false
 	case query.StaleHint != "" && query.Recheck != nil && !c.recheckAt(entry).After(c.options.Clock.Now()):
 		return false
-	// Errors are kept for a moment too, or the status write that reports one would call Azure again.
+	// Errors are cached for a moment too. Otherwise the status update that reports one would trigger another call.
 	case query.Freshness == Recent, query.Freshness == Watched && c.Urgent, entry.err != nil:
 		return age < min(c.options.Poll/2, time.Second)
 	default:

@@ -13,7 +13,7 @@ import (
 
 var (
 	shared = &budget.Limit{Name: "shared", Size: 100, PerSecond: 10, Burst: 1}
-	own    = &budget.Limit{Name: "own", Size: 20, PerSecond: 1.0 / 60, Burst: 1, Own: true}
+	own    = &budget.Limit{Name: "own", Size: 20, PerSecond: 1.0 / 60, Burst: 1, PerResource: true}
 )
 
 func call(limit *budget.Limit, scope string, urgent bool) budget.Call {

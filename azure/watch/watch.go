@@ -1,5 +1,6 @@
-// Package watch notices changes in Azure as an informer does in Kubernetes: one list of a subscription's clusters serves
-// all objects in it, and only those whose part has changed are woken. What a list says is never used for more than that.
+// Package watch notices changes in Azure, as an informer does in Kubernetes. One list of a subscription's clusters
+// serves all objects in it, and an object is woken only if its part of a cluster has changed. The list is used for
+// nothing else: a woken object reads its cluster itself.
 package watch
 
 import (
@@ -13,11 +14,23 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
 )
 
+// These timings are relative to the polling interval, which is 15 seconds by default.
+const (
+	// shortestCreationPolls is the least time that AKS takes to create a cluster: 150 seconds by default.
+	shortestCreationPolls = 10
+	// longOperationPolls is the age from which an operation is taken for a long upgrade: 20 minutes by default.
+	longOperationPolls = 80
+	// fastPollsPerInterval is how often an operation is polled while it is likely to end.
+	fastPollsPerInterval = 3
+	// ticksPerInterval is how often Start checks whether a poll is due.
+	ticksPerInterval = 15
+)
+
 // Options configure a Watcher.
 type Options struct {
-	// Period is the time between looks while nothing is going on.
+	// Period is the time between polls while no operation runs.
 	Period time.Duration
-	// NoLists makes it GET each cluster instead, which is what it falls back to by itself where it may not list.
+	// NoLists makes the Watcher GET each cluster. It does so anyway where an identity may not list clusters.
 	NoLists bool
 }
 
@@ -37,80 +50,93 @@ type Interest struct {
 
 // Watcher watches on behalf of objects that are identified by a K.
 type Watcher[K comparable] struct {
-	options Options
-	clock   clock.PassiveClock
-	poll    time.Duration
-	wake    func(K)
+	options      Options
+	clock        clock.PassiveClock
+	pollInterval time.Duration
+	wake         func(K)
 
 	mu          sync.Mutex
 	subscribers map[K]*subscriber
 	scopes      map[scopeKey]*scope[K]
 }
 
-// scopeKey names what one list covers.
+// scopeKey selects the objects that one list can serve.
 type scopeKey struct{ identity, subscription, apiVersion string }
 
+// scope holds the objects that are polled together, and the state of their polls.
 type scope[K comparable] struct {
 	scopeKey
-	client  *azure.Client
-	members map[K]*subscriber
+	client      *azure.Client
+	subscribers map[K]*subscriber
 
-	looking bool
-	// listedAt is when all clusters were last looked at, and lookedAt when any was.
-	listedAt, lookedAt time.Time
-	// resumes is set when the budget has cut short the round that began at roundAt, which then goes on where it stopped.
-	resumes bool
-	roundAt time.Time
-	// pages is what the last list cost.
+	polling bool
+	// lastFullPoll is when a poll of all clusters last began, and lastPoll is when any poll did.
+	lastFullPoll, lastPoll time.Time
+	// interrupted is set if the request budget ran out during the round of all clusters that began at roundStart. The
+	// next full poll then skips the clusters that the round has read.
+	interrupted bool
+	roundStart  time.Time
+	// pages is how many calls the last list of the subscription took.
 	pages int
-	// forbidden holds the lists that the identity may not make, and when to try again.
+	// forbidden holds the subscription and groups that the identity may not list, each with the time of the next try.
 	forbidden map[string]time.Time
 }
 
+// subscriber is what the Watcher keeps of one object's Interest.
 type subscriber struct {
 	scope   scopeKey
 	cluster azure.ID
 	pool    string
 	seen    fingerprint
-	// settled is the hash of the last entry that needed no wake-up or has had one. A list that lags,
-	// or that shows more or less than a GET does, would otherwise wake the object every time.
-	settled  uint64
-	lookedAt time.Time
-	running  azure.State
-	since    time.Time
+	// handled is the hash of the last body that this object was checked against. Without it, a list that lags, or that
+	// shows other fields than a GET does, would wake the object at every poll.
+	handled      uint64
+	lastPoll     time.Time
+	running      azure.State
+	runningSince time.Time
 }
 
-// New returns a Watcher that calls wake when an object should read its cluster again.
-// poll is how often a running operation is looked at, give or take how likely it is to have ended.
-func New[K comparable](options Options, clock clock.PassiveClock, poll time.Duration, wake func(K)) *Watcher[K] {
-	return &Watcher[K]{options: options, clock: clock, poll: poll, wake: wake, subscribers: map[K]*subscriber{}, scopes: map[scopeKey]*scope[K]{}}
+// New returns a Watcher that calls wake when an object should read its cluster again. A running operation is polled
+// every pollInterval, and more often while it is likely to end.
+func New[K comparable](options Options, clock clock.PassiveClock, pollInterval time.Duration, wake func(K)) *Watcher[K] {
+	return &Watcher[K]{
+		options: options, clock: clock, pollInterval: pollInterval, wake: wake,
+		subscribers: map[K]*subscriber{}, scopes: map[scopeKey]*scope[K]{},
+	}
 }
 
 // Watch starts or renews an object's interest.
 func (w *Watcher[K]) Watch(key K, interest Interest) {
+	now := w.clock.Now()
 	next := &subscriber{
 		scope:   scopeKey{interest.Client.Identity(), interest.Cluster.Subscription().Key(), interest.APIVersion},
 		cluster: interest.Cluster, pool: interest.Pool, seen: fingerprintOf(interest.Seen, interest.Pool),
-		running: interest.Running, since: w.clock.Now(),
+		running: interest.Running, runningSince: now,
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if last := w.subscribers[key]; last != nil && last.scope == next.scope {
 		if last.seen == next.seen {
-			next.settled = last.settled
+			next.handled = last.handled
 		}
 		if last.running == next.running {
-			next.since = last.since
+			next.runningSince = last.runningSince
 		}
 	} else {
 		w.remove(key)
 	}
 	s := w.scopes[next.scope]
 	if s == nil {
-		s = &scope[K]{scopeKey: next.scope, members: map[K]*subscriber{}, listedAt: next.since, pages: 1, forbidden: map[string]time.Time{}}
+		// The object has just read its cluster, so the first full poll can wait for a period.
+		s = &scope[K]{
+			scopeKey: next.scope, subscribers: map[K]*subscriber{}, forbidden: map[string]time.Time{},
+			lastFullPoll: now, pages: 1,
+		}
 		w.scopes[next.scope] = s
 	}
-	s.client, s.members[key], w.subscribers[key] = interest.Client, next, next
+	s.client = interest.Client
+	s.subscribers[key] = next
+	w.subscribers[key] = next
 }
 
 // AwaitsOperation reports whether an object is waiting for an operation to end.
@@ -134,43 +160,44 @@ func (w *Watcher[K]) remove(key K) {
 	}
 	delete(w.subscribers, key)
 	s := w.scopes[last.scope]
-	if delete(s.members, key); len(s.members) == 0 {
+	delete(s.subscribers, key)
+	if len(s.subscribers) == 0 {
 		delete(w.scopes, last.scope)
 	}
 }
 
-// Start watches until the context ends. Each scope is looked at in a goroutine of its own, so that none holds up another.
+// Start polls until the context ends. Each scope is polled in a goroutine of its own, so that none holds up another.
 func (w *Watcher[K]) Start(ctx context.Context) error {
-	var looks sync.WaitGroup
-	defer looks.Wait()
-	ticker := time.NewTicker(max(min(w.poll, w.options.Period)/15, time.Millisecond))
+	var polls sync.WaitGroup
+	defer polls.Wait()
+	ticker := time.NewTicker(max(min(w.pollInterval, w.options.Period)/ticksPerInterval, time.Millisecond))
 	defer ticker.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-ticker.C:
-			for _, look := range w.Due() {
-				looks.Go(func() { look(ctx) })
+			for _, run := range w.Due() {
+				polls.Go(func() { run(ctx) })
 			}
 		}
 	}
 }
 
-// Due returns the looks that are due now. Each must be run.
+// Due returns the polls that are due now. The caller must run each one, or its scope is never polled again.
 func (w *Watcher[K]) Due() []func(context.Context) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	var looks []func(context.Context)
+	var polls []func(context.Context)
 	for _, s := range w.scopes {
-		if !s.looking && !w.dueAt(s).After(w.clock.Now()) {
-			looks = append(looks, w.plan(s).run)
+		if !s.polling && !w.dueAt(s).After(w.clock.Now()) {
+			polls = append(polls, w.startPoll(s).run)
 		}
 	}
-	return looks
+	return polls
 }
 
-// Next returns when the next look is due, or the zero time if nothing is watched.
+// Next returns when the next poll is due, or the zero time if nothing is watched.
 func (w *Watcher[K]) Next() time.Time {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -183,29 +210,30 @@ func (w *Watcher[K]) Next() time.Time {
 	return next
 }
 
+// dueAt returns the time of a scope's next full poll, or of an earlier poll for one of its running operations.
 func (w *Watcher[K]) dueAt(s *scope[K]) time.Time {
-	at := s.listedAt.Add(w.options.Period)
-	for _, member := range s.members {
-		if member.running == "" {
+	at := s.lastFullPoll.Add(w.options.Period)
+	for _, sub := range s.subscribers {
+		if sub.running == "" {
 			continue
 		}
-		from := s.lookedAt
-		if member.since.After(from) {
-			from = member.since
+		from := s.lastPoll
+		if sub.runningSince.After(from) {
+			from = sub.runningSince
 		}
-		if next := from.Add(w.interval(member, from.Sub(member.since))); next.Before(at) {
+		next := from.Add(w.interval(sub, from.Sub(sub.runningSince)))
+		if next.Before(at) {
 			at = next
 		}
 	}
 	return at
 }
 
-// interval is short while an operation is likely to end. With the default poll of 15 seconds: a cluster is not
-// created in under 150 seconds, and what has run for 20 minutes is a long upgrade.
-func (w *Watcher[K]) interval(member *subscriber, elapsed time.Duration) time.Duration {
-	tooSoon := member.pool == "" && member.running == "Creating" && elapsed < 10*w.poll
-	if tooSoon || elapsed > 80*w.poll {
-		return w.poll
+// interval returns the time between the polls of a running operation. It is short while the operation is likely to end.
+func (w *Watcher[K]) interval(sub *subscriber, elapsed time.Duration) time.Duration {
+	tooSoon := sub.pool == "" && sub.running == "Creating" && elapsed < shortestCreationPolls*w.pollInterval
+	if tooSoon || elapsed > longOperationPolls*w.pollInterval {
+		return w.pollInterval
 	}
-	return w.poll / 3
+	return w.pollInterval / fastPollsPerInterval
 }
