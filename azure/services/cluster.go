@@ -17,15 +17,16 @@ import (
 // NetworkAPIVersion is the version of every Microsoft.Network call.
 const NetworkAPIVersion = "2024-05-01"
 
-// Cluster is the API objects that describe one AKS cluster, and the one source of its Azure names.
+// Cluster holds the API objects that describe one AKS cluster. All names of its Azure resources are derived here.
 type Cluster struct {
 	Cluster      *clusterv1.Cluster
 	ControlPlane *infrav1.AzureManagedControlPlane
-	// DefaultSubscription stands in for an empty spec.subscriptionID.
+	// DefaultSubscription is used if spec.subscriptionID is empty.
 	DefaultSubscription string
 	// Values reads the Secrets and ConfigMaps that the specs refer to.
 	Values asopatch.Values
-	// ClaimHolderLives is set if the Cluster whose claim the control plane asks to take still exists. The request is then void.
+	// ClaimHolderLives is set if the control plane asks to take over the claim of a Cluster that still exists. The
+	// request is then refused.
 	ClaimHolderLives bool
 }
 
@@ -58,7 +59,7 @@ func APIVersion(spec *infrav1.AzureManagedControlPlaneClassSpec) string {
 	return cmp.Or(spec.ARMAPIVersion, neededAPIVersion(spec))
 }
 
-// AKSManagesNetwork reports whether the network is AKS's own, so that VNetID and SubnetID name nothing.
+// AKSManagesNetwork reports whether AKS creates the network itself. VNetID and SubnetID then name nothing that exists.
 func (c Cluster) AKSManagesNetwork() bool {
 	return ptr.Deref(c.ControlPlane.Spec.AKSManagedNetwork, false)
 }
@@ -68,12 +69,12 @@ func (c Cluster) GroupID() azure.ID {
 	return azure.GroupID(c.Subscription(), cmp.Or(c.ControlPlane.Spec.ResourceGroupName, c.Cluster.Name))
 }
 
-// NetworkGroupID is the resource group of its virtual network, which is often the same.
+// NetworkGroupID is the resource group of the cluster's virtual network, which is often the cluster's own.
 func (c Cluster) NetworkGroupID() azure.ID {
 	return azure.GroupID(c.Subscription(), cmp.Or(c.ControlPlane.Spec.VirtualNetwork.ResourceGroup, c.GroupID().Name()))
 }
 
-// GroupIDs lists those two, each once.
+// GroupIDs returns GroupID and, if it differs, NetworkGroupID.
 func (c Cluster) GroupIDs() []azure.ID {
 	if c.GroupID().Key() == c.NetworkGroupID().Key() {
 		return []azure.ID{c.GroupID()}
@@ -91,12 +92,12 @@ func (c Cluster) VNetID() azure.ID {
 	return c.NetworkGroupID().Provider("Microsoft.Network").Child("virtualNetworks", c.named(c.ControlPlane.Spec.VirtualNetwork.Name))
 }
 
-// SubnetID is a subnet of that network; "" names the cluster's own.
+// SubnetID is a subnet of the cluster's virtual network. An empty name means the subnet in the control plane's spec.
 func (c Cluster) SubnetID(name string) azure.ID {
 	return c.VNetID().Child("subnets", c.named(cmp.Or(name, c.ControlPlane.Spec.VirtualNetwork.Subnet.Name)))
 }
 
-// named makes a name that defaults to the control plane's follow the AKS cluster's.
+// named returns the AKS cluster's name for a name that is empty or that was defaulted to the control plane's name.
 func (c Cluster) named(name string) string {
 	if name == "" || name == c.ControlPlane.Name {
 		return c.Name()

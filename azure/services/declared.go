@@ -10,8 +10,8 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/apiversions"
 )
 
-// This file answers the questions about a spec that matter outside the cluster's own request, whether a typed field or
-// armProperties holds the answer.
+// This file reads the settings of a cluster that other resources depend on. Each may come from a typed field or from
+// armProperties.
 
 // HostedSystemAPIVersion is the first stable version in which AKS can run an Automatic cluster's system nodes.
 const HostedSystemAPIVersion = "2026-02-01"
@@ -19,7 +19,7 @@ const HostedSystemAPIVersion = "2026-02-01"
 // DefaultServiceRange is where AKS puts Services unless it is told otherwise.
 const DefaultServiceRange = "10.0.0.0/16"
 
-// overridden is the part of armProperties that is read here.
+// overridden is the part of armProperties that this file reads.
 type overridden struct {
 	SKU struct {
 		Name string `json:"name"`
@@ -51,8 +51,9 @@ func DeclaresAutomatic(spec *infrav1.AzureManagedControlPlaneClassSpec) bool {
 
 // neededAPIVersion is the default AKS API version, or a later one where that lacks a declared feature.
 func neededAPIVersion(spec *infrav1.AzureManagedControlPlaneClassSpec) string {
+	outboundType := cmp.Or(overridesOf(spec).Properties.NetworkProfile.OutboundType, spec.OutboundType)
 	switch {
-	case strings.EqualFold(cmp.Or(overridesOf(spec).Properties.NetworkProfile.OutboundType, spec.OutboundType), infrav1.OutboundTypeBlock):
+	case strings.EqualFold(outboundType, infrav1.OutboundTypeBlock):
 		return apiversions.Preview
 	case spec.HostedSystemProfile != nil || DeclaresAutomatic(spec):
 		return max(apiversions.Stable, HostedSystemAPIVersion)
@@ -64,18 +65,20 @@ func neededAPIVersion(spec *infrav1.AzureManagedControlPlaneClassSpec) string {
 func (c Cluster) DualStack() bool {
 	ranges := c.Cluster.Spec.ClusterNetwork
 	families := overridesOf(&c.ControlPlane.Spec.AzureManagedControlPlaneClassSpec).Properties.NetworkProfile.IPFamilies
-	return len(families) > 1 || slices.ContainsFunc([][]string{ranges.Pods.CIDRBlocks, ranges.Services.CIDRBlocks}, func(blocks []string) bool {
-		return len(blocks) > 1 && strings.Contains(blocks[1], ":")
-	})
+	secondIsIPv6 := func(blocks []string) bool { return len(blocks) > 1 && strings.Contains(blocks[1], ":") }
+	return len(families) > 1 || secondIsIPv6(ranges.Pods.CIDRBlocks) || secondIsIPv6(ranges.Services.CIDRBlocks)
 }
 
-// InnerRanges are the ranges that Kubernetes gives to Services and pods by itself, which no subnet may overlap.
+// InnerRanges returns the ranges from which Kubernetes gives addresses to Services and pods. No subnet may overlap
+// them.
 func (c Cluster) InnerRanges() []string {
 	ranges := c.Cluster.Spec.ClusterNetwork
 	inner := slices.Concat(ranges.Services.CIDRBlocks, ranges.Pods.CIDRBlocks)
-	if override := overridesOf(&c.ControlPlane.Spec.AzureManagedControlPlaneClassSpec).Properties.NetworkProfile.ServiceCidr; override != "" {
+	override := overridesOf(&c.ControlPlane.Spec.AzureManagedControlPlaneClassSpec).Properties.NetworkProfile.ServiceCidr
+	if override != "" {
 		return append(inner, override)
-	} else if len(ranges.Services.CIDRBlocks) == 0 {
+	}
+	if len(ranges.Services.CIDRBlocks) == 0 {
 		return append(inner, DefaultServiceRange)
 	}
 	return inner

@@ -14,7 +14,8 @@ func (c Cluster) NodeGroupID() azure.ID {
 	return azure.GroupID(c.Subscription(), name)
 }
 
-// EndpointOf returns the private endpoint that an id is, or whose network interface it is or lies in.
+// EndpointOf returns the private endpoint that an id belongs to. The id may be that of the endpoint, of its network
+// interface, or of one of that interface's IP configurations.
 func (c Cluster) EndpointOf(id azure.ID) (endpoint azure.ID, ok bool) {
 	if id.IsA("ipConfigurations") {
 		id = id.Parent()

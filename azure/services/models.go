@@ -8,7 +8,7 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
 )
 
-// ErrUnreadable marks a failure to read a value that a patch refers to which is no fault of the spec.
+// ErrUnreadable marks a failure to read a Secret or a ConfigMap that a patch refers to, where the spec is not to blame.
 var ErrUnreadable = errors.New("the API server could not be read")
 
 // Patched returns the JSON of a model after the user's patches.
@@ -17,13 +17,14 @@ func Patched(model any, patch func(drift.Document) (drift.Document, error)) (dri
 	if err != nil {
 		return nil, err
 	}
-	if body, err = patch(body); err != nil && !errors.Is(err, ErrUnreadable) {
+	body, err = patch(body)
+	if err != nil && !errors.Is(err, ErrUnreadable) {
 		return nil, azure.Stalled(infrav1.InvalidSpecReason, "%v", err)
 	}
 	return body, err
 }
 
-// Optional returns a value in the form of the SDK's models, where the zero value is left out.
+// Optional returns a string as the SDK's models hold it: as a pointer that is nil for "".
 func Optional[T ~string, S ~string](value S) *T {
 	if value == "" {
 		return nil
@@ -31,7 +32,7 @@ func Optional[T ~string, S ~string](value S) *T {
 	return new(T(value))
 }
 
-// Pointers returns a list in that form.
+// Pointers returns a list as the SDK's models hold it.
 func Pointers(values []string) []*string {
 	var pointers []*string
 	for _, value := range values {
@@ -40,7 +41,7 @@ func Pointers(values []string) []*string {
 	return pointers
 }
 
-// PointerMap returns a map in that form.
+// PointerMap returns a map as the SDK's models hold it.
 func PointerMap(entries map[string]string) map[string]*string {
 	if len(entries) == 0 {
 		return nil

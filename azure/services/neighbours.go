@@ -11,8 +11,9 @@ import (
 // Neighbour is another control plane that may share a group or a network with the one being deleted.
 type Neighbour struct {
 	Cluster
+	// Deleting is set if the neighbour is being deleted too.
 	Deleting bool
-	// Holds lists the resources that it has yet to let go of.
+	// Holds lists the resources for which the neighbour still has a record.
 	Holds []azure.ID
 }
 
@@ -24,26 +25,30 @@ func (c Cluster) SharesGroupWith(other Cluster) bool {
 	return slices.ContainsFunc(c.GroupIDs(), func(id azure.ID) bool { return id.In(other.GroupIDs()) })
 }
 
-// Needing says which neighbour needs a group, network or subnet. One that is itself being deleted is waited for,
-// but only for what it deletes earlier than that kind of resource, so that two never wait for each other.
+// Needing returns why a neighbour keeps a group, a network or a subnet from being deleted. For a neighbour that is
+// being deleted itself, it returns a WaitingError instead. It waits only for resources that come earlier in the order
+// of deletion, so that two control planes never wait for each other.
 func (neighbours Neighbours) Needing(id azure.ID) (why string, err error) {
 	for _, other := range neighbours {
-		if !id.In(other.GroupIDs()) && (other.AKSManagesNetwork() || !id.In([]azure.ID{other.VNetID(), other.SubnetID("")})) {
+		isItsNetwork := !other.AKSManagesNetwork() && id.In([]azure.ID{other.VNetID(), other.SubnetID("")})
+		if !id.In(other.GroupIDs()) && !isItsNetwork {
 			continue
 		}
 		name := other.ControlPlane.Namespace + "/" + other.ControlPlane.Name
 		if !other.Deleting {
 			return fmt.Sprintf("the control plane %s uses it too", name), nil
 		}
-		// Other records, such as an extension's, can outlast their resource.
+		// Only these records count, because others, such as an extension's, can outlast their resource.
 		inTheWay := []azure.ID{other.ID(), other.SubnetID(""), other.VNetID()}
-		if slices.ContainsFunc(inTheWay, func(held azure.ID) bool { return held.In(other.Holds) && deletionRank(held) < deletionRank(id) }) {
+		goesFirst := func(held azure.ID) bool { return held.In(other.Holds) && deletionRank(held) < deletionRank(id) }
+		if slices.ContainsFunc(inTheWay, goesFirst) {
 			err = azure.Waiting(infrav1.DeletingReason, "%s is deleted once the control plane %s has left it", id.Short(), name)
 		}
 	}
 	return "", err
 }
 
+// deletionRank orders resources as they are deleted. Any other kind of resource comes before these three.
 func deletionRank(id azure.ID) int {
 	return slices.IndexFunc([]string{"subnets", "virtualNetworks", "resourceGroups"}, id.IsA)
 }

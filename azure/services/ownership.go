@@ -15,14 +15,14 @@ const (
 	// ClaimTag holds the <namespace>/<name> of the Cluster that a resource belongs to. It is a stored format.
 	ClaimTag = "cluster-api-provider-aks_claim"
 
-	// PoolOwnerTag holds <namespace>/<Cluster>/<pool> on a pool that we made or adopted. It names the pool so that it
-	// proves nothing about another to which it is copied. It is a stored format.
+	// PoolOwnerTag holds <namespace>/<Cluster>/<pool> on a pool that we made or adopted. It includes the pool's name,
+	// so that a copy of the tag on another pool claims nothing. It is a stored format.
 	PoolOwnerTag = "cluster-api-provider-aks_owner"
 
 	nameTag        = "Name"
 	ownedTagPrefix = "sigs.k8s.io_cluster-api-provider-azure_cluster_"
 	owned          = "owned"
-	// RoleTag is CAPZ's, like the owned tag.
+	// RoleTag is the key of a tag that CAPZ sets too.
 	RoleTag = "sigs.k8s.io_cluster-api-provider-azure_role"
 )
 
@@ -40,22 +40,23 @@ func (c Cluster) OwnershipTags() map[string]string {
 // OwnedTag is the key of CAPZ's tag, which says that a resource was made for the Cluster and goes with it.
 func (c Cluster) OwnedTag() string { return ownedTagPrefix + c.Cluster.Name }
 
-// Made reports whether the tags of a resource that we own say that we or CAPZ made it. One that was adopted has only the claim.
+// Made reports whether the tags of a resource that we own say that we or CAPZ created it. An adopted resource has only
+// the claim tag.
 func (c Cluster) Made(tags Tags) bool {
 	// While a claim is being taken over, the tag still names the Cluster that held it.
 	_, holder, _ := strings.Cut(Tag(tags, ClaimTag), "/")
 	return Tag(tags, c.OwnedTag()) == owned || Tag(tags, ownedTagPrefix+holder) == owned
 }
 
-// AddsMark reports whether a difference only adds one of the tags that the provider puts on what it manages.
-// declared are the tags in the spec. To overwrite a value is a change like any other.
+// AddsMark reports whether a difference only adds one of the tags that the provider puts on what it manages. declared
+// holds the tags in the spec. A difference that overwrites a value does not count.
 func AddsMark(difference drift.Difference, declared map[string]string) bool {
 	key, isTag := strings.CutPrefix(strings.TrimPrefix(difference.Field(), "properties."), "tags.")
 	ours := IsReservedTag(key) || strings.EqualFold(key, nameTag) || strings.EqualFold(key, RoleTag)
 	return isTag && ours && difference.Have == nil && Tag(PointerMap(declared), key) == ""
 }
 
-// IsReservedTag reports whether a key is of the kind with which the controller marks a resource.
+// IsReservedTag reports whether a key is one of those with which the provider marks ownership.
 func IsReservedTag(key string) bool {
 	key = strings.ToLower(key)
 	return strings.HasPrefix(key, "cluster-api-provider-aks_") || strings.HasPrefix(key, ownedTagPrefix)
@@ -73,8 +74,8 @@ func (c Cluster) Tags(name string) map[string]string {
 	return tags
 }
 
-// Owns reports whether tags prove a resource to be this cluster's. CAPZ's tag names no namespace,
-// so it counts only where there is no claim.
+// Owns reports whether tags show that a resource is this cluster's. CAPZ's tag names no namespace, so it counts only if
+// there is no claim tag.
 func (c Cluster) Owns(tags Tags) bool {
 	if claim := Tag(tags, ClaimTag); claim != "" {
 		return claim == c.Claim() || claim == c.ControlPlane.Annotations[infrav1.TakeClaimAnnotation] && !c.ClaimHolderLives
@@ -82,7 +83,7 @@ func (c Cluster) Owns(tags Tags) bool {
 	return Tag(tags, c.OwnedTag()) == owned
 }
 
-// Adopts returns an error if another Cluster has claimed a resource that would otherwise be taken over as it is.
+// Adopts returns an error if a resource cannot be adopted because another Cluster has claimed it.
 func (c Cluster) Adopts(id azure.ID, tags Tags) error {
 	claim := Tag(tags, ClaimTag)
 	if claim == "" || c.Owns(tags) {
@@ -100,7 +101,7 @@ func (c Cluster) Adopts(id azure.ID, tags Tags) error {
 		id.Short(), claim, ClaimTag, infrav1.TakeClaimAnnotation, claim)
 }
 
-// Tag returns the value of a tag, whose key Azure may have re-cased.
+// Tag returns the value of a tag. It ignores the letter case of the key, which Azure may change.
 func Tag(tags Tags, key string) string {
 	for other, value := range tags {
 		if strings.EqualFold(other, key) && value != nil {
@@ -110,13 +111,14 @@ func Tag(tags Tags, key string) string {
 	return ""
 }
 
-// AsksToAdopt reports whether an object asks for the resource of its name to be adopted, whatever that looks like.
+// AsksToAdopt reports whether an object asks to adopt the Azure resource of its name, even if that differs from the
+// spec.
 func AsksToAdopt(object metav1.Object) bool {
 	return object.GetAnnotations()[infrav1.AdoptAnnotation] == "true"
 }
 
-// Differences describes where a resource that is not ours departs from what is declared. The provider's own tags and
-// values that Azure does not show are left out, since they say nothing about whose it is.
+// Differences describes how a resource that is not ours differs from the spec. It leaves out the provider's own tags
+// and the values that Azure does not show, because they say nothing about whose resource it is.
 func Differences(rules drift.Rules, desired, existing drift.Document, declaredTags map[string]string) []string {
 	var texts []string
 	for _, difference := range drift.Compare(rules, desired, existing, nil).Differences {

@@ -58,7 +58,8 @@ func newFixtureWithBudget(t *testing.T, options watch.Options, share float64, cl
 		f.clusters[name] = newCluster(name)
 	}
 	f.connector = azure.NewConnector(azure.Options{
-		Transport: f, Clock: f.clock, Version: "v0.0.0-test", CallTimeout: time.Minute, Poll: pollInterval, Resync: time.Hour, BudgetShare: share,
+		Transport: f, Clock: f.clock, Version: "v0.0.0-test", CallTimeout: time.Minute,
+		Poll: pollInterval, Resync: time.Hour, BudgetShare: share,
 	})
 	f.client = f.connect("first")
 	options.Period = period
@@ -68,7 +69,9 @@ func newFixtureWithBudget(t *testing.T, options watch.Options, share float64, cl
 
 func (f *fixture) connect(identity string) *azure.Client {
 	client, err := f.connector.Connect(&fake.TokenCredential{}, cloud.Configuration{
-		Services: map[cloud.ServiceName]cloud.ServiceConfiguration{cloud.ResourceManager: {Endpoint: "https://arm.invalid", Audience: "arm"}},
+		Services: map[cloud.ServiceName]cloud.ServiceConfiguration{
+			cloud.ResourceManager: {Endpoint: "https://arm.invalid", Audience: "arm"},
+		},
 	}, identity)
 	f.Expect(err).NotTo(HaveOccurred())
 	return client

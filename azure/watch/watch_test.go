@@ -147,9 +147,10 @@ func TestARefusedListFallsBackToNarrowerCalls(t *testing.T) {
 			second: []string{"list", "get g/a", "get g/b", "get h/c"}, woken: all,
 		},
 		{
-			name: "one cluster is forbidden", refusals: map[string]int{"list": http.StatusInternalServerError, "get g/a": http.StatusForbidden},
-			first:  []string{"list", "get g/a", "get g/b", "get h/c"},
-			second: []string{"list", "get g/a", "get g/b", "get h/c"}, woken: all[1:],
+			name:     "one cluster is forbidden",
+			refusals: map[string]int{"list": http.StatusInternalServerError, "get g/a": http.StatusForbidden},
+			first:    []string{"list", "get g/a", "get g/b", "get h/c"},
+			second:   []string{"list", "get g/a", "get g/b", "get h/c"}, woken: all[1:],
 		},
 		{
 			name: "the list is throttled, so more calls would do harm", refusals: map[string]int{"list": http.StatusTooManyRequests},

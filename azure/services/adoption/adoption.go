@@ -1,5 +1,5 @@
-// Package adoption decides about an AKS cluster or a pool that has only its name in common with an object. One that
-// matches the spec is taken up as it is. One that differs is left alone until an annotation adopts it.
+// Package adoption decides whether an object may adopt an AKS cluster or a pool that has its name but no sign of being
+// ours. One that matches the spec is adopted as it is. One that differs is left alone until an annotation asks for it.
 package adoption
 
 import (
@@ -15,12 +15,14 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/services/managedclusters"
 )
 
-// mostShown keeps the remedy inside a condition's message. `capaks plan` shows every difference.
+// mostShown limits the differences in a message, so that it fits into a condition. `capaks plan` shows them all.
 const mostShown = 12
 
-// CheckCluster returns an error unless a cluster that is not proven ours may be taken up. The declared pools count too:
-// a short spec matches many clusters, and it is the pools that tell them apart.
-func CheckCluster(ctx context.Context, c async.Client, cluster services.Cluster, existing managedclusters.Observed, pools []agentpools.Pool) error {
+// CheckCluster returns an error unless a cluster that is not known to be ours may be adopted. It compares the declared
+// pools too, because a short spec matches many clusters and only the pools tell them apart.
+func CheckCluster(
+	ctx context.Context, c async.Client, cluster services.Cluster, existing managedclusters.Observed, pools []agentpools.Pool,
+) error {
 	if services.AsksToAdopt(cluster.ControlPlane) {
 		return nil
 	}
@@ -29,7 +31,7 @@ func CheckCluster(ctx context.Context, c async.Client, cluster services.Cluster,
 		return err
 	}
 	for _, pool := range pools {
-		// What the object has served before was a pool of another cluster.
+		// The status is cleared because it describes a pool of whatever cluster the object served before.
 		pool.Object = pool.Object.DeepCopy()
 		pool.Object.Status = infrav1.AzureManagedMachinePoolStatus{}
 		namesakes, err := agentpools.Examine(ctx, c, cluster, existing, pool)
@@ -58,7 +60,7 @@ func CheckCluster(ctx context.Context, c async.Client, cluster services.Cluster,
 		cluster.ID().Short(), infrav1.AdoptAnnotation, describe(differences))
 }
 
-// CheckPool returns an error unless a pool that is not proven ours may be taken up.
+// CheckPool returns an error unless a pool that is not known to be ours may be adopted.
 func CheckPool(cluster services.Cluster, namesake agentpools.Namesake) error {
 	if len(namesake.Differences) == 0 || services.AsksToAdopt(namesake.Object) {
 		return nil
@@ -71,7 +73,8 @@ func CheckPool(cluster services.Cluster, namesake agentpools.Namesake) error {
 }
 
 func describe(differences []string) string {
-	text := "The differences, from Azure's value to the declared one, are: " + strings.Join(differences[:min(len(differences), mostShown)], "; ")
+	shown := differences[:min(len(differences), mostShown)]
+	text := "The differences, from Azure's value to the declared one, are: " + strings.Join(shown, "; ")
 	if more := len(differences) - mostShown; more > 0 {
 		text += fmt.Sprintf("; and %d more", more)
 	}

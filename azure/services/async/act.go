@@ -11,18 +11,20 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure"
 )
 
-// The writes that Act makes. Each is a POST to the resource's action of that name.
+// These are the writes that Act makes. Each is a POST to the resource's action of that name.
 const (
 	Stop  Action = "Stop"
 	Start Action = "Start"
 )
 
-// sentAction is the entry of Sent.Fields that names the action whose result is yet to be seen.
+// sentAction is the key in Sent.Fields under which an action is recorded until its result has been seen.
 const sentAction = "action"
 
-// Act asks for an action on a resource for as long as wanted says so, under the same guards as any other write, and
-// returns the resource as Azure has it. seen is the resource as CreateResource returned it.
-func Act[T any](ctx context.Context, c Client, spec Spec[T], seen Result[T], action Action, wanted func(Result[T]) bool) (Result[T], error) {
+// Act sends an action, such as Stop, if wanted returns true for the resource. It makes the same checks as any other
+// write, and returns the resource as Azure has it. seen is the result of CreateResource.
+func Act[T any](
+	ctx context.Context, c Client, spec Spec[T], seen Result[T], action Action, wanted func(Result[T]) bool,
+) (Result[T], error) {
 	a := act[T]{
 		Client: c, spec: spec, action: action, wanted: wanted,
 		key: spec.ID.Collection("actions"), attempt: attemptOf(action, c.Retry, c.ARM.Identity()),
@@ -42,16 +44,17 @@ func Act[T any](ctx context.Context, c Client, spec Spec[T], seen Result[T], act
 		return fresh, err
 	}
 
-	// It goes on record first: an abort must be told from that of an update even if the answer is lost.
+	// The action is recorded first, so that its abort can be told from an update's even if the answer is lost.
 	if err := a.record(ctx); err != nil {
 		return fresh, err
 	}
 	if err := c.Records.Confirm(ctx); err != nil {
 		return fresh, err
 	}
-	request := azure.Request{Method: http.MethodPost, ID: spec.ID.Collection(strings.ToLower(string(action))), APIVersion: spec.APIVersion}
+	target := spec.ID.Collection(strings.ToLower(string(action)))
+	request := azure.Request{Method: http.MethodPost, ID: target, APIVersion: spec.APIVersion}
 	if _, err := c.send(ctx, request, change); err != nil {
-		return fresh, c.Backoff.note(a.key, a.attempt, err)
+		return fresh, c.Backoff.fail(a.key, a.attempt, err)
 	}
 	c.Backoff.accepted(a.key, a.attempt)
 	if err := a.honourRetry(ctx); err != nil {
@@ -68,14 +71,15 @@ type act[T any] struct {
 	spec   Spec[T]
 	action Action
 	wanted func(Result[T]) bool
-	// key keeps the back-off apart from that of the resource's updates, which ends whenever they find nothing to do.
+	// key gives the action a back-off of its own. The resource's back-off is cleared whenever no update is due.
 	key     azure.ID
 	attempt attempt
 }
 
-// decide reports whether the action is to be sent now. If not, the error says why it is still to do, if it is.
+// decide reports whether the action is to be sent now. If it is wanted but has to wait, the error says why.
 func (a act[T]) decide(ctx context.Context, seen Result[T], freshness azure.Freshness) (bool, error) {
 	record, _ := a.Records.Record(a.spec.ID)
+	sent := record.Sent != nil && record.Sent.Fields[sentAction] == string(a.action)
 	switch {
 	case seen.Resource == nil || !seen.Ours:
 		return false, nil
@@ -84,12 +88,13 @@ func (a act[T]) decide(ctx context.Context, seen Result[T], freshness azure.Fres
 	case !a.wanted(seen):
 		a.Backoff.clear(a.key)
 		return false, nil
-	case seen.State == azure.Canceled && record.Sent != nil && record.Sent.Fields[sentAction] == string(a.action) && !a.asksRetry(record):
+	case seen.State == azure.Canceled && sent && !a.asksRetry(record):
 		return false, azure.Stalled(infrav1.CanceledReason,
-			"The request to %s was aborted. Change the annotation %s to go on", Change{ID: a.spec.ID, Action: a.action}, infrav1.RetryAnnotation)
+			"The request to %s was aborted. Change the annotation %s to go on",
+			Change{ID: a.spec.ID, Action: a.action}, infrav1.RetryAnnotation)
 	case a.Backoff.underWay(a.key, a.attempt):
-		// It was accepted, has ended, and is wanted still.
-		return false, a.Backoff.note(a.key, a.attempt, a.failure(ctx, a.spec.ID, infrav1.FailedReason, seen.Document))
+		// Azure accepted the action and it has ended, but it is still wanted, so it has failed.
+		return false, a.Backoff.fail(a.key, a.attempt, a.failure(ctx, a.spec.ID, infrav1.FailedReason, seen.Document))
 	}
 	if _, err := a.Backoff.check(a.key, a.attempt); err != nil {
 		return false, err
@@ -105,7 +110,8 @@ func (a act[T]) record(ctx context.Context) error {
 		sent.Create = record.Sent.Create
 		maps.Copy(sent.Fields, record.Sent.Fields)
 	}
-	sent.Fields[sentAction], record.Sent = string(a.action), sent
+	sent.Fields[sentAction] = string(a.action)
+	record.Sent = sent
 	return a.store(ctx, a.spec.ID, record)
 }
 

@@ -11,93 +11,99 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
 )
 
-// This file keeps out of requests the fields that their API version lacks. Such a field stays among the declared ones,
-// since it would otherwise count as dropped and be cleared, and it is reported where Azure differs from it, or may.
+// This file keeps a field out of requests if their API version lacks it. The field still counts as declared, because it
+// would otherwise count as dropped and be cleared. It is reported if Azure's value differs from it, or may differ.
 
-// misfits are the declared fields of an existing resource that Azure would refuse.
-type misfits struct {
-	id     azure.ID
-	faults []apiversions.Fault
+// unsupportedFields are the declared fields of an existing resource that Azure would refuse.
+type unsupportedFields struct {
+	id       azure.ID
+	problems []apiversions.Fault
 }
 
-func misfitsOf[T any](spec Spec[T], seen Result[T]) misfits {
+func unsupportedFieldsOf[T any](spec Spec[T], seen Result[T]) unsupportedFields {
 	if seen.Resource == nil {
-		return misfits{}
+		return unsupportedFields{}
 	}
-	return misfits{spec.ID, certainFaults(spec.Fields, spec.APIVersion, spec.Desired)}
+	return unsupportedFields{spec.ID, certainProblems(spec.Fields, spec.APIVersion, spec.Desired)}
 }
 
-func certainFaults(fields *apiversions.Field, version string, body drift.Document) []apiversions.Fault {
+// certainProblems returns the fields of a body that an API version is known to lack.
+func certainProblems(fields *apiversions.Field, version string, body drift.Document) []apiversions.Fault {
 	if fields == nil {
 		return nil
 	}
-	return slices.DeleteFunc(fields.Check(version, body), func(fault apiversions.Fault) bool { return fault.Doubtful })
+	return slices.DeleteFunc(fields.Check(version, body), func(problem apiversions.Fault) bool { return problem.Doubtful })
 }
 
-// in returns why a difference cannot be sent, or nil.
-func (m misfits) in(difference drift.Difference) error {
+// errorFor returns why a difference cannot be sent, or nil.
+func (u unsupportedFields) errorFor(difference drift.Difference) error {
 	if difference.Removed {
 		return nil
 	}
-	for _, fault := range m.faults {
-		changed, faulty := strings.ToLower(difference.Field()+"."), strings.ToLower(strings.Join(fault.Keys, ".")+".")
-		inside, around := strings.HasPrefix(changed, faulty), strings.HasPrefix(faulty, changed)
-		// A list or an object that is sent whole can go without a blank member, but not without any other.
-		if inside && !fault.InList || (inside || around) && !fault.Blank {
-			return notSent(m.id, fault)
+	for _, problem := range u.problems {
+		changed := strings.ToLower(difference.Field() + ".")
+		unsupported := strings.ToLower(strings.Join(problem.Keys, ".") + ".")
+		inside, around := strings.HasPrefix(changed, unsupported), strings.HasPrefix(unsupported, changed)
+		// A list or an object is sent whole. It can go without an unsupported member only if that has its default
+		// value.
+		if inside && !problem.InList || (inside || around) && !problem.Blank {
+			return notSent(u.id, problem)
 		}
 	}
 	return nil
 }
 
-// unseen returns why those fields cannot be sent that show as no difference: a false or 0 equals the nothing that Azure
-// shows under this version, although its default may be another value.
-func (m misfits) unseen(existing drift.Document) (err error) {
-	for _, fault := range m.faults {
-		if fault.Zero && !fault.Blank && (fault.InList || drift.Get(existing, fault.Keys...) == nil) {
-			err = errors.Join(err, notSent(m.id, fault))
+// hiddenErrors reports the unsupported fields that show up as no difference. Azure omits such a field, and a declared
+// false or 0 compares equal to an omitted one, although Azure's default may be another value.
+func (u unsupportedFields) hiddenErrors(existing drift.Document) (err error) {
+	for _, problem := range u.problems {
+		if problem.Zero && !problem.Blank && (problem.InList || drift.Get(existing, problem.Keys...) == nil) {
+			err = errors.Join(err, notSent(u.id, problem))
 		}
 	}
 	return err
 }
 
-func notSent(id azure.ID, fault apiversions.Fault) error {
-	return azure.Stalled(infrav1.InvalidSpecReason, "%s of %s cannot be sent: %s", fault.Path, id.Short(), fault.Detail())
+func notSent(id azure.ID, problem apiversions.Fault) error {
+	return azure.Stalled(infrav1.InvalidSpecReason, "%s of %s cannot be sent: %s", problem.Path, id.Short(), problem.Detail())
 }
 
-// fit amends the body of a write for its API version, or returns why it cannot be sent.
-func fit[T any](spec Spec[T], seen Result[T], body drift.Document) error {
+// fitToAPIVersion amends the body of a write for its API version, or returns why it cannot be sent.
+func fitToAPIVersion[T any](spec Spec[T], seen Result[T], body drift.Document) error {
 	if seen.Absent {
 		return FitNew(spec.ID, spec.Fields, spec.APIVersion, body)
 	}
-	// An update carries declared values that cause no write by themselves. What Azure shows, it takes back.
-	for _, fault := range certainFaults(spec.Fields, spec.APIVersion, body) {
-		if fault.InList && fault.Blank || !fault.InList && drift.Get(seen.Document, fault.Keys...) == nil {
-			leaveOut(fault, body, seen.Document)
+	// An update also carries declared values that cause no write themselves. An unsupported one is left out, unless
+	// Azure shows the field and so must accept it.
+	for _, problem := range certainProblems(spec.Fields, spec.APIVersion, body) {
+		if problem.InList && problem.Blank || !problem.InList && drift.Get(seen.Document, problem.Keys...) == nil {
+			leaveOut(problem, body, seen.Document)
 		}
 	}
 	return nil
 }
 
-// FitNew takes the blank fields that an API version lacks out of the body of a new resource. Any other fault keeps the
-// resource from being created, since many settings cannot be added later.
+// FitNew removes from the body of a new resource the fields that an API version lacks and that have their default
+// value. It returns an error for any other unsupported field, because many settings cannot be added after creation.
 func FitNew(id azure.ID, fields *apiversions.Field, version string, body drift.Document) (err error) {
-	for _, fault := range certainFaults(fields, version, body) {
-		if fault.Blank {
-			leaveOut(fault, body, nil)
+	for _, problem := range certainProblems(fields, version, body) {
+		if problem.Blank {
+			leaveOut(problem, body, nil)
 		} else {
-			err = errors.Join(err, notSent(id, fault))
+			err = errors.Join(err, notSent(id, problem))
 		}
 	}
 	return err
 }
 
-// leaveOut also removes the objects that were there only to hold the field, since Azure may take an empty one for a request.
-func leaveOut(fault apiversions.Fault, body, existing drift.Document) {
-	fault.Remove()
-	for depth := len(fault.Keys) - 1; depth > 0; depth-- {
-		above := fault.Keys[:depth]
-		if object, _ := drift.Get(body, above...).(drift.Document); len(object) == 0 && drift.Get(existing, above...) == nil {
+// leaveOut removes a field from a body. It also removes the objects that held nothing else, because Azure may treat an
+// empty object as a request.
+func leaveOut(problem apiversions.Fault, body, existing drift.Document) {
+	problem.Remove()
+	for depth := len(problem.Keys) - 1; depth > 0; depth-- {
+		above := problem.Keys[:depth]
+		object, _ := drift.Get(body, above...).(drift.Document)
+		if len(object) == 0 && drift.Get(existing, above...) == nil {
 			drift.Delete(body, above...)
 		}
 	}

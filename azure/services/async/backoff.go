@@ -16,36 +16,49 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure"
 )
 
-// Backoff spaces out the repeats of a write that keeps going wrong, however often its object is woken.
-// It is only memory: a restart costs one more attempt. A different write is never held back.
+// memoryLifetime is how long a failure or a finding is kept, in case its object has gone without clearing it.
+const memoryLifetime = 24 * time.Hour
+
+// The delay before a repeat doubles from a first value to a longest one. These are in polling intervals, and the times
+// are for the default interval of 15 seconds.
+const (
+	firstWaitPolls, longestWaitPolls   = 1, 8  // Azure is busy: 15 seconds to 2 minutes.
+	firstStallPolls, longestStallPolls = 2, 40 // A person must act: 30 seconds to 10 minutes.
+	firstRetriesPerPoll                = 15    // Any other error starts at 1 second,
+	longestRetryPolls                  = 20    // and goes up to 5 minutes.
+)
+
+// Backoff spaces out the repeats of a write that keeps failing, however often its object is reconciled. It never holds
+// back a different write. It is kept only in memory, so a restart costs one more attempt.
 type Backoff struct {
 	clock clock.PassiveClock
 	poll  time.Duration
 
 	mu sync.Mutex
-	// setbacks are kept by resource, and then by the part of its differences that was sent.
-	setbacks map[string]map[string]setback
+	// failures is keyed by resource, and then by the part of the update that was sent.
+	failures map[string]map[string]failedAttempt
 
-	doubts doubts
+	findings findings
 }
 
-// attempt is equal for two tries at the same write.
+// attempt identifies a write. It is equal for two tries at the same write.
 type attempt struct {
-	// digest stands for all that is asked of the resource, and part for the piece of that which this write carries.
+	// digest covers everything that is asked of the resource, and part names the piece of it that this write carries.
 	digest, part string
 }
 
-// attemptOf is kept in memory only.
+// attemptOf hashes the inputs of a write. The hash is never stored, so it needs no salt.
 func attemptOf(inputs ...any) attempt {
 	hash := sha256.New()
 	_ = json.NewEncoder(hash).Encode(inputs) // The inputs are strings and decoded JSON.
 	return attempt{digest: string(hash.Sum(nil))}
 }
 
-type setback struct {
+// failedAttempt says how often an attempt has failed, and when it may be repeated.
+type failedAttempt struct {
 	attempt attempt
 	count   int
-	// conflicts counts the latest answers, as far back as each was a 409.
+	// conflicts counts how many of the latest answers in a row were a 409.
 	conflicts int
 	due       time.Time
 	// err is nil once a repeat has been accepted.
@@ -54,14 +67,19 @@ type setback struct {
 
 // NewBackoff returns a Backoff whose delays scale with the polling interval.
 func NewBackoff(clock clock.PassiveClock, poll time.Duration) *Backoff {
-	return &Backoff{clock: clock, poll: poll, setbacks: map[string]map[string]setback{}, doubts: doubts{since: map[string]map[string]time.Time{}}}
+	return &Backoff{
+		clock: clock, poll: poll,
+		failures: map[string]map[string]failedAttempt{},
+		findings: findings{since: map[string]map[string]time.Time{}},
+	}
 }
 
-// check returns the last error of this attempt while its repeat is not due. known says whether it has one at all.
+// check returns the attempt's last error until its repeat is due. known reports whether the attempt has such an error
+// at all.
 func (b *Backoff) check(id azure.ID, attempt attempt) (known bool, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	last := b.setbacks[id.Key()][attempt.part]
+	last := b.failures[id.Key()][attempt.part]
 	if last.attempt != attempt || last.err == nil {
 		return false, nil
 	}
@@ -71,43 +89,44 @@ func (b *Backoff) check(id azure.ID, attempt attempt) (known bool, err error) {
 	return true, nil
 }
 
-// note records that an attempt went wrong, and returns its error with the time of the repeat.
-func (b *Backoff) note(id azure.ID, attempt attempt, err error) error {
+// fail records that an attempt has failed, and returns its error with the delay before the repeat.
+func (b *Backoff) fail(id azure.ID, attempt attempt, err error) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	maps.DeleteFunc(b.setbacks, func(_ string, parts map[string]setback) bool {
-		// An object may have gone without a last word.
-		maps.DeleteFunc(parts, func(_ string, old setback) bool { return b.clock.Since(old.due) > 24*time.Hour })
+	maps.DeleteFunc(b.failures, func(_ string, parts map[string]failedAttempt) bool {
+		maps.DeleteFunc(parts, func(_ string, old failedAttempt) bool { return b.clock.Since(old.due) > memoryLifetime })
 		return len(parts) == 0
 	})
-	last := b.setbacks[id.Key()][attempt.part]
+	last := b.failures[id.Key()][attempt.part]
 	if last.attempt != attempt {
-		last = setback{attempt: attempt}
+		last = failedAttempt{attempt: attempt}
 	}
 	delay := b.delay(err, last.count)
-	next := setback{attempt: attempt, count: last.count + 1, due: b.clock.Now().Add(delay), err: err}
+	next := failedAttempt{attempt: attempt, count: last.count + 1, due: b.clock.Now().Add(delay), err: err}
 	if isBusy(err) {
-		if next.conflicts = last.conflicts + 1; next.conflicts >= lastingConflicts {
-			next.err = azure.Stalled(infrav1.RejectedByAzureReason, "%s. It keeps answering so: correct what it names, or find the operation that does not end", err)
+		next.conflicts = last.conflicts + 1
+		if next.conflicts >= lastingConflicts {
+			next.err = azure.Stalled(infrav1.RejectedByAzureReason,
+				"%s. It keeps answering so: correct what it names, or find the operation that does not end", err)
 		}
 	}
 	b.keep(id, next)
 	return &azure.DelayedError{Err: next.err, After: delay}
 }
 
-// keep stores a setback, and forgets those from before what is asked of the resource last changed.
-func (b *Backoff) keep(id azure.ID, next setback) {
-	parts := b.setbacks[id.Key()]
+// keep stores a failure. It drops the failures from before the last change to what is asked of the resource.
+func (b *Backoff) keep(id azure.ID, next failedAttempt) {
+	parts := b.failures[id.Key()]
 	if parts == nil {
-		parts = map[string]setback{}
-		b.setbacks[id.Key()] = parts
+		parts = map[string]failedAttempt{}
+		b.failures[id.Key()] = parts
 	}
-	maps.DeleteFunc(parts, func(_ string, old setback) bool { return old.attempt.digest != next.attempt.digest })
+	maps.DeleteFunc(parts, func(_ string, old failedAttempt) bool { return old.attempt.digest != next.attempt.digest })
 	parts[next.attempt.part] = next
 }
 
-// lastingConflicts is how many 409s in a row call for a person: about 10 minutes' worth with the default poll.
-// Azure has one status and code for "busy" and for "never".
+// lastingConflicts is the number of 409s in a row after which a person is asked to step in: about 10 minutes' worth
+// with the default polling interval. Azure uses the same status and code for "busy" and for "never".
 const lastingConflicts = 8
 
 func isBusy(err error) bool {
@@ -116,16 +135,17 @@ func isBusy(err error) bool {
 	return refused && waits && refusal.Status == http.StatusConflict
 }
 
-// accepted keeps the count, since the operation may yet fail again.
+// accepted records that Azure has accepted an attempt. It keeps the count of failures, because the operation may fail
+// again.
 func (b *Backoff) accepted(id azure.ID, attempt attempt) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	next := setback{attempt: attempt, due: b.clock.Now()}
-	if last := b.setbacks[id.Key()][attempt.part]; last.attempt == attempt {
+	next := failedAttempt{attempt: attempt, due: b.clock.Now()}
+	if last := b.failures[id.Key()][attempt.part]; last.attempt == attempt {
 		next.count = last.count
 	}
-	// Earlier refusals of the same subjects, in other company, no longer say anything.
-	maps.DeleteFunc(b.setbacks[id.Key()], func(part string, _ setback) bool { return overlap(part, attempt.part) })
+	// Earlier refusals of any part that shares a subject with this one are out of date now.
+	maps.DeleteFunc(b.failures[id.Key()], func(part string, _ failedAttempt) bool { return overlap(part, attempt.part) })
 	b.keep(id, next)
 }
 
@@ -133,18 +153,18 @@ func (b *Backoff) accepted(id azure.ID, attempt attempt) {
 func (b *Backoff) underWay(id azure.ID, attempt attempt) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	last := b.setbacks[id.Key()][attempt.part]
+	last := b.failures[id.Key()][attempt.part]
 	return last.attempt == attempt && last.err == nil
 }
 
-// hasten makes the repeats of some resources due now. They keep their counts.
-func (b *Backoff) hasten(ids []azure.ID) {
+// retryNow makes the repeats of some resources due now. Their counts of failures stay.
+func (b *Backoff) retryNow(ids []azure.ID) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, id := range ids {
-		for part, last := range b.setbacks[id.Key()] {
+		for part, last := range b.failures[id.Key()] {
 			last.due = b.clock.Now()
-			b.setbacks[id.Key()][part] = last
+			b.failures[id.Key()][part] = last
 		}
 	}
 }
@@ -152,13 +172,13 @@ func (b *Backoff) hasten(ids []azure.ID) {
 func (b *Backoff) clear(id azure.ID) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	delete(b.setbacks, id.Key())
+	delete(b.failures, id.Key())
 }
 
-// delay doubles. With the default 15s poll: stalls from 30s to 10m, waits from 15s to 2m, the rest from 1s to 5m.
-// It is never shorter than Azure has asked for.
+// delay returns the time before the repeat of an attempt that has failed count times before. It is never shorter than
+// Azure has asked for.
 func (b *Backoff) delay(err error, count int) time.Duration {
-	first, longest := b.poll/15, 20*b.poll
+	first, longest := b.poll/firstRetriesPerPoll, longestRetryPolls*b.poll
 	var asked time.Duration
 	if delayed, ok := errors.AsType[*azure.DelayedError](err); ok {
 		asked = delayed.After
@@ -167,9 +187,9 @@ func (b *Backoff) delay(err error, count int) time.Duration {
 		if waiting.After > 0 {
 			return cmp.Or(asked, waiting.After)
 		}
-		first, longest = b.poll, 8*b.poll
+		first, longest = firstWaitPolls*b.poll, longestWaitPolls*b.poll
 	} else if _, ok := errors.AsType[*azure.StalledError](err); ok {
-		first, longest = 2*b.poll, 40*b.poll
+		first, longest = firstStallPolls*b.poll, longestStallPolls*b.poll
 	}
 	return max(min(first<<min(count, 10), longest), asked)
 }

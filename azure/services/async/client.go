@@ -1,4 +1,3 @@
-// Package async is the one path by which services create, update and delete Azure resources.
 package async
 
 import (
@@ -11,45 +10,48 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
 )
 
-// Client acts on Azure for one Kubernetes object.
+// Client reads and writes Azure resources on behalf of one Kubernetes object.
 type Client struct {
 	ARM     *azure.Client
 	Records RecordStore
 	Backoff *Backoff
-	// Preview, if set, is told what a plan-only Client finds.
+	// Preview, if set, collects what a plan-only Client finds.
 	Preview *Preview
-	// PlanOnly makes every write a PlannedError instead.
+	// PlanOnly makes the Client return a PlannedError in place of each write. It then stores no records either.
 	PlanOnly bool
-	// Retry asks, when it differs from the value on record, for what was aborted, failed or refused to be sent again.
+	// Retry is the value of the retry annotation. When it differs from the recorded one, a write that was aborted, has
+	// failed or was refused is sent again.
 	Retry string
-	// AdmitUpgrade, if set, returns why an upgrade must wait for reasons beyond its resource. Other differences go ahead.
+	// AdmitUpgrade, if set, returns an error while an upgrade has to wait for a reason outside its resource. Other
+	// changes to the resource go ahead.
 	AdmitUpgrade func() error
 }
 
-// RecordStore is what the object behind a Client remembers and is told.
+// RecordStore keeps the records of one Kubernetes object's Azure resources, and is told what happens to them.
 type RecordStore interface {
 	// Record returns what is stored about a resource.
 	Record(id azure.ID) (Record, bool)
 	// Recorded lists the resources that have a record.
 	Recorded() []azure.ID
-	// Store makes a record durable before it returns. Nil removes it.
+	// Store makes a record durable before it returns. A nil record removes the stored one.
 	Store(ctx context.Context, id azure.ID, record *Record) error
 	// Confirm returns an error unless the object, as the API server has it now, still wants the write.
 	Confirm(ctx context.Context) error
-	// Wrote reports a write, accepted or not.
+	// Wrote is called after each write, whether or not Azure accepted it.
 	Wrote(ctx context.Context, write Write)
-	// LeftStanding reports a resource of ours that is not deleted, and why.
+	// LeftStanding is called with the reason when a resource of ours is deliberately not deleted.
 	LeftStanding(id azure.ID, why string)
-	// Operation returns the URL of the last write's operation. Losing it loses only a failure's reason.
+	// Operation returns the URL of the last write's operation. The URL serves only to explain a failure, so it need not
+	// be durable.
 	Operation(id azure.ID) string
-	// Settled reports that no operation runs on a resource and none has failed.
+	// Settled is called when no operation runs on a resource and none has failed.
 	Settled(id azure.ID)
 }
 
 // Action is the kind of a write.
 type Action string
 
-// The kinds of write.
+// These are the writes that CreateResource and DeleteResource make.
 const (
 	Create Action = "Create"
 	// Recreate makes a resource again that was seen before and has gone.
@@ -65,7 +67,7 @@ type Change struct {
 	ID          azure.ID
 	Action      Action
 	Differences []drift.Difference
-	// Drift is set if it undoes a change made in Azure, as against following one in the spec.
+	// Drift is set if the write undoes a change that someone made in Azure, and not if it follows a change of the spec.
 	Drift bool
 }
 
@@ -82,7 +84,7 @@ type Write struct {
 	Change
 	CorrelationID string
 	Operation     string
-	// Err is nil if Azure accepted it.
+	// Err is nil if Azure accepted the write.
 	Err error
 }
 
@@ -96,41 +98,47 @@ type Spec[T any] struct {
 	ID         azure.ID
 	APIVersion string
 	Rules      drift.Rules
-	// Fields, if set, keeps out of every write what APIVersion does not have.
+	// Fields, if set, describes the resource's fields in each API version. Those that APIVersion lacks are kept out of
+	// every write.
 	Fields *apiversions.Field
 	// Desired is what the user declared. It never depends on what Azure has.
 	Desired drift.Document
-	// Initial is sent under Desired when the resource is created, and never compared.
+	// Initial holds values that are sent only when the resource is created, and never compared. Desired overrides them.
 	Initial drift.Document
-	// Fixed names declared fields that are to stay on record for as long as the resource lasts. If one of them leaves
-	// the spec, it is for the caller to report that or to replace the resource.
+	// Fixed names the declared fields that stay on record for as long as the resource exists. If one of them leaves the
+	// spec, the caller must report that or replace the resource.
 	Fixed []string
 
-	// Freshness is how old an observation may be while no operation runs.
+	// Freshness is how old a cached read may be while no operation runs.
 	Freshness azure.Freshness
-	// AKS marks a cluster or pool: it always shows a provisioningState, accepts If-None-Match, and is updated in parts.
+	// AKS is set for a cluster or a pool. Such a resource always shows a provisioningState, accepts If-None-Match, and
+	// is updated in parts (see parts.go).
 	AKS bool
-	// PatchTags sends a change of tags alone as a PATCH, which names no other resource and rewrites no setting.
+	// PatchTags sends a change that touches only tags as a PATCH, which names no other resource and rewrites no
+	// setting.
 	PatchTags bool
-	// Actions names, for some subjects, the action that changes them in place of a PUT. Such a subject is the dotted path of
-	// an object, which is the action's body.
+	// Actions lists the objects that are changed by a POST to an action, and not by a PUT. The key is the object's
+	// dotted path, and the value is the action's name. The object is the body of the POST.
 	Actions map[string]string
-	// Embedded, if set, reads the resource out of its parent's observation. Nil means that it is not there.
+	// Embedded, if set, takes the resource from its parent's body, which saves a call. It returns nil if the parent
+	// does not list it.
 	Embedded func() drift.Document
 
-	// Owns says whether an existing resource is ours to change and delete; nil means always.
-	// With an error, the resource is not even handed back.
+	// Owns reports whether an existing resource is ours to change and delete. If Owns is nil, every resource is. If it
+	// returns an error, the Result holds no resource.
 	Owns func(existing *T, record Record) (bool, error)
-	// Defer returns why one difference cannot be sent yet. The others go ahead.
+	// Defer returns an error for a difference that cannot be sent yet. The other differences go ahead.
 	Defer func(existing *T, difference drift.Difference) error
-	// Prepare may amend the body of a write, or return why there can be none now. existing is Absent for a create.
-	// It runs once to decide, and with azure.Fresh again just before the write; body is nil for a delete.
+	// Prepare may amend the body of a write, or return an error to hold the write back. It runs once to decide, and
+	// again with azure.Fresh just before the write. existing.Absent is set for a create, and body is nil for a delete
+	// or an Act.
 	Prepare func(ctx context.Context, existing Result[T], body drift.Document, freshness azure.Freshness) error
-	// Verify returns what Azure lacks although no write is due for it. Unlike the others, it sees a resource that is not ours too.
+	// Verify returns an error if Azure lacks something for which no write is due. Unlike Defer, Prepare and Amend, it
+	// is also called for a resource that is not ours.
 	Verify func(existing Result[T]) error
-	// Amend may change what is about to be put on record about the resource.
+	// Amend may change the resource's record before it is stored.
 	Amend func(record *Record, existing Result[T])
-	// InUse returns why a resource of ours must outlive us, or "".
+	// InUse returns why a resource of ours must not be deleted, or "" if it may be.
 	InUse func(ctx context.Context, existing *T) (string, error)
 }
 
@@ -140,7 +148,7 @@ type Result[T any] struct {
 	ID azure.ID
 	// Resource is nil if Azure has none, or if it could not be read.
 	Resource *T
-	// Document is the same as JSON, with the properties that are newer than the model.
+	// Document is the resource as JSON, including the properties that the model T lacks.
 	Document drift.Document
 	State    azure.State
 	// Absent is set only when Azure has said that there is none.

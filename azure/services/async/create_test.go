@@ -22,14 +22,14 @@ func TestAzuresOwnObjectComesBackWhetherOrNotItWasWritten(t *testing.T) {
 
 	f.clock.Step(poll)
 	f.Expect(f.try()).To(Succeed())
-	stores := f.journal.stores
+	stores := f.records.stores
 	f.restart()
 	existing, err := f.create()
 	f.Expect(err).NotTo(HaveOccurred())
 	f.Expect(existing.State).To(Equal(azure.Succeeded))
 	f.Expect(drift.Text(existing.Document, "properties", "fqdn")).To(Equal(f.inAzure("properties", "fqdn")))
 	f.Expect(f.writes()).To(HaveLen(1))
-	f.Expect(f.journal.stores).To(Equal(stores))
+	f.Expect(f.records.stores).To(Equal(stores))
 
 	f.declareSecondTag()
 	updated, err := f.create()
@@ -60,8 +60,8 @@ func TestAWriteNeverUndoesAChangeMadeJustBeforeIt(t *testing.T) {
 	f.Expect(f.lastWrite().Header.Get("If-None-Match")).To(Equal("*"))
 
 	f.editInAzure("since the observation", "tags", "early")
-	f.journal.confirm = func() error {
-		f.journal.confirm = nil
+	f.records.confirm = func() error {
+		f.records.confirm = nil
 		f.editInAzure("since the fresh read", "tags", "late")
 		return nil
 	}
@@ -79,12 +79,12 @@ func TestAWriteNeverUndoesAChangeMadeJustBeforeIt(t *testing.T) {
 func TestPlanOnlyReportsEachWriteAndChangesNothing(t *testing.T) {
 	f := newFixture(t)
 	planned := func(try func() error) error {
-		writes, stores := len(f.writes()), f.journal.stores
+		writes, stores := len(f.writes()), f.records.stores
 		f.client.PlanOnly = true
 		err := try()
 		f.client.PlanOnly = false
 		f.Expect(f.writes()).To(HaveLen(writes))
-		f.Expect(f.journal.stores).To(Equal(stores))
+		f.Expect(f.records.stores).To(Equal(stores))
 		return err
 	}
 	f.Expect(planned(f.try)).To(MatchError("would create managedClusters/demo"))
@@ -97,9 +97,9 @@ func TestPlanOnlyReportsEachWriteAndChangesNothing(t *testing.T) {
 
 func TestOnlyADefiniteNotFoundPermitsCreation(t *testing.T) {
 	f := newFixture(t)
-	for _, fault := range []azuresim.Fault{{Status: 403}, {Status: 500}, {LoseResponse: true}, {Body: azuresim.BodyEmpty}, {Status: 200}} {
-		fault.Method = http.MethodGet
-		f.sim.AddFault(fault)
+	for _, problem := range []azuresim.Fault{{Status: 403}, {Status: 500}, {LoseResponse: true}, {Body: azuresim.BodyEmpty}, {Status: 200}} {
+		problem.Method = http.MethodGet
+		f.sim.AddFault(problem)
 		result, err := f.create()
 		f.Expect(err).To(HaveOccurred())
 		f.Expect(result.Absent).To(BeFalse())
@@ -112,9 +112,9 @@ func TestOnlyADefiniteNotFoundPermitsCreation(t *testing.T) {
 func TestACreationThatDidNotHappenLeavesNoClaim(t *testing.T) {
 	f := newFixture(t)
 	f.spec.Owns = func(_ *resource, record async.Record) (bool, error) { return record.Created, nil }
-	f.journal.confirm = func() error { return errors.New("paused") }
+	f.records.confirm = func() error { return errors.New("paused") }
 	f.Expect(f.try()).To(MatchError("paused"))
-	f.journal.confirm = nil
+	f.records.confirm = nil
 	f.sim.AddFault(azuresim.Fault{Method: http.MethodPut, Times: 1, Status: http.StatusBadRequest})
 	f.Expect(f.try()).To(haveReason("RejectedByAzure"))
 
@@ -127,7 +127,7 @@ func TestACreationThatDidNotHappenLeavesNoClaim(t *testing.T) {
 
 func TestRepeatsOfAWriteBackOffUpToALimit(t *testing.T) {
 	for name, c := range map[string]struct {
-		fault          azuresim.Fault
+		problem        azuresim.Fault
 		first, longest time.Duration
 	}{
 		"5xx":              {azuresim.Fault{Status: 500}, time.Second, 5 * time.Minute},
@@ -139,13 +139,13 @@ func TestRepeatsOfAWriteBackOffUpToALimit(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
 			f.Expect(f.apply()).To(Succeed())
-			c.fault.Method, c.fault.Message = http.MethodPut, "Azure's words"
-			f.sim.AddFault(c.fault)
+			c.problem.Method, c.problem.Message = http.MethodPut, "Azure's words"
+			f.sim.AddFault(c.problem)
 			f.declareSecondTag()
 			var delays []time.Duration
 			for range 11 {
 				err := f.try()
-				if c.fault.FailOperation {
+				if c.problem.FailOperation {
 					f.clock.Step(poll)
 					err = f.try()
 				}
@@ -169,7 +169,7 @@ func TestAWriteThatRetryAfterHoldsBackIsNotReportedAsMade(t *testing.T) {
 	f.declareSecondTag()
 	f.clock.Step(poll)
 	f.Expect(delayOf(f.try())).To(Equal(time.Minute - poll))
-	f.Expect(f.journal.reported).To(HaveLen(1))
+	f.Expect(f.records.reported).To(HaveLen(1))
 
 	f.clock.Step(time.Minute - poll)
 	f.Expect(f.apply()).To(Succeed())

@@ -13,7 +13,7 @@ import (
 )
 
 func (f *fixture) created() bool {
-	record, _ := f.journal.Record(f.spec.ID)
+	record, _ := f.records.Record(f.spec.ID)
 	return record.Created
 }
 
@@ -21,12 +21,12 @@ func (f *fixture) hideFromReads() {
 	f.sim.AddFault(azuresim.Fault{Method: http.MethodGet, URL: "/demo?", Status: http.StatusNotFound, Code: "ResourceNotFound"})
 }
 
-func TestACreateThatLostARaceIsNoProof(t *testing.T) {
+func TestACreateThatLostARaceClaimsNothing(t *testing.T) {
 	for name, conditional := range map[string]bool{"refused for If-None-Match": true, "taken as an update": false} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
 			f.spec.AKS = conditional
-			f.journal.confirm = func() error { return f.sim.Plant(f.spec.ID.String(), f.spec.Initial) }
+			f.records.confirm = func() error { return f.sim.Plant(f.spec.ID.String(), f.spec.Initial) }
 			if !conditional {
 				f.spec.ID, f.spec.Initial = group.Subscription().Child("resourceGroups", "other"), drift.Document{"location": "westeurope"}
 			}
@@ -37,16 +37,16 @@ func TestACreateThatLostARaceIsNoProof(t *testing.T) {
 	}
 }
 
-func TestAnUnansweredCreateIsProofOnlyOfWhatItCouldHaveMade(t *testing.T) {
+func TestAnUnansweredCreateClaimsOnlyWhatItCouldHaveMade(t *testing.T) {
 	for name, arrived := range map[string]bool{"it arrived": true, "someone else's did": false} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
 			f.spec.Owns = func(_ *resource, record async.Record) (bool, error) { return record.Created, nil }
-			fault := azuresim.Fault{Method: http.MethodPut, Times: 1, LoseResponse: true}
+			problem := azuresim.Fault{Method: http.MethodPut, Times: 1, LoseResponse: true}
 			if !arrived {
-				fault = azuresim.Fault{Method: http.MethodPut, Times: 1, Status: http.StatusInternalServerError}
+				problem = azuresim.Fault{Method: http.MethodPut, Times: 1, Status: http.StatusInternalServerError}
 			}
-			f.sim.AddFault(fault)
+			f.sim.AddFault(problem)
 			f.Expect(f.try()).NotTo(Succeed())
 			if !arrived {
 				f.Expect(f.sim.Plant(f.spec.ID.String(), f.spec.Initial)).To(Succeed())
@@ -66,7 +66,7 @@ func TestAnUnansweredCreateIsProofOnlyOfWhatItCouldHaveMade(t *testing.T) {
 	}
 }
 
-func TestOnlyALastingAbsenceEndsTheProof(t *testing.T) {
+func TestOnlyALastingAbsenceEndsTheClaim(t *testing.T) {
 	f := newFixture(t)
 	f.Expect(f.try()).To(haveReason("Creating"))
 	f.hideFromReads()

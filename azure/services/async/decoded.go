@@ -6,11 +6,12 @@ import (
 	"k8s.io/utils/lru"
 )
 
-// decodedBodies covers the few clusters that are being worked on at one moment. A fleet's would not fit in memory.
+// decodedBodies is enough for the few clusters that are being reconciled at one time. The decoded bodies of a whole
+// fleet would use too much memory.
 const decodedBodies = 64
 
-// decoded holds the latest Results by the digest of their JSON. A control plane and each of its pools read the same
-// cluster on every pass, and decoding it would be most of what a pass costs.
+// decoded caches the latest Results by the digest of their JSON. A control plane and each of its pools read the same
+// cluster on every reconcile, and decoding it would be most of a reconcile's cost.
 var decoded = lru.New(decodedBodies)
 
 type decodedKey[T any] struct {
@@ -18,7 +19,7 @@ type decodedKey[T any] struct {
 	aks  bool
 }
 
-// decodeOnce is decode, with the same Resource and Document for the same body.
+// decodeOnce is decode with a cache. It returns the same Resource and Document for the same body.
 func decodeOnce[T any](spec Spec[T], body []byte) (Result[T], error) {
 	key := decodedKey[T]{sha256.Sum256(body), spec.AKS}
 	value, _ := decoded.Get(key)

@@ -11,12 +11,14 @@ import (
 )
 
 // DeleteResource deletes a resource if it is ours and nothing else needs it. The error is nil once there is nothing
-// more to do, and Result.Absent then says whether the resource is gone or was left standing.
+// more to do. Result.Absent then says whether the resource has gone or was left standing.
 func DeleteResource[T any](ctx context.Context, c Client, spec Spec[T], parameters url.Values) (Result[T], error) {
 	attempt := attemptOf(Delete, parameters, c.Retry, c.ARM.Identity())
 	seen, due, err := decideDelete(ctx, c, spec, attempt, azure.Recent)
-	// Only the resource's own 404 shows that it is gone, not its absence from its parent.
-	if due && !c.PlanOnly || !due && err == nil && spec.Embedded != nil {
+	aboutToDelete := due && !c.PlanOnly
+	// A parent that does not list the resource is not enough. Only the resource's own 404 shows that it has gone.
+	readFromParent := !due && err == nil && spec.Embedded != nil
+	if aboutToDelete || readFromParent {
 		seen, due, err = decideDelete(ctx, c, spec, attempt, azure.Fresh)
 	}
 	if due && c.PlanOnly {
@@ -27,7 +29,7 @@ func DeleteResource[T any](ctx context.Context, c Client, spec Spec[T], paramete
 	}
 	if !due {
 		if c.Backoff.underWay(spec.ID, attempt) {
-			c.corrected(spec.ID)
+			c.retryRelated(spec.ID)
 		} else if seen.Absent {
 			return seen, c.ReleaseAbsent(ctx, spec.ID)
 		}
@@ -41,21 +43,23 @@ func DeleteResource[T any](ctx context.Context, c Client, spec Spec[T], paramete
 	response, err := c.concealing(spec.Rules, seen.Document).send(ctx, request, Change{ID: spec.ID, Action: Delete})
 	switch {
 	case azure.IsAbsent(err), err == nil && response.Status == http.StatusNoContent:
-		// Both say that there was nothing to delete, although it has only just been seen.
+		// Both answers say that there was nothing to delete. The resource has only just been read, so its absence needs
+		// confirming.
 		if err := c.ReleaseAbsent(ctx, spec.ID); err != nil {
-			return seen, c.Backoff.note(spec.ID, attempt, err)
+			return seen, c.Backoff.fail(spec.ID, attempt, err)
 		}
 		return Result[T]{ID: spec.ID, Absent: true}, nil
 	case err == nil && response.Status != http.StatusAccepted:
 		return Result[T]{ID: spec.ID, Absent: true}, c.release(ctx, spec.ID)
 	case err != nil:
-		return seen, c.Backoff.note(spec.ID, attempt, err)
+		return seen, c.Backoff.fail(spec.ID, attempt, err)
 	}
 	c.Backoff.accepted(spec.ID, attempt)
 	return seen, awaitDeletion(ctx, c, spec, "Deleting")
 }
 
-// awaitDeletion keeps on record that a deletion runs, where it is one that can be aborted.
+// awaitDeletion returns the wait for a running deletion. The deletion of a cluster or a pool can be aborted, so it is
+// recorded.
 func awaitDeletion[T any](ctx context.Context, c Client, spec Spec[T], state azure.State) error {
 	if spec.AKS {
 		record, _ := c.Records.Record(spec.ID)
@@ -67,7 +71,10 @@ func awaitDeletion[T any](ctx context.Context, c Client, spec Spec[T], state azu
 	return busy(spec.ID, state, Record{})
 }
 
-func decideDelete[T any](ctx context.Context, c Client, spec Spec[T], attempt attempt, freshness azure.Freshness) (Result[T], bool, error) {
+// decideDelete reads the resource and reports whether a DELETE is due now.
+func decideDelete[T any](
+	ctx context.Context, c Client, spec Spec[T], attempt attempt, freshness azure.Freshness,
+) (Result[T], bool, error) {
 	seen, err := observe(ctx, c, spec, freshness)
 	if err != nil || !seen.Ours {
 		return seen, false, err
@@ -75,13 +82,16 @@ func decideDelete[T any](ctx context.Context, c Client, spec Spec[T], attempt at
 	if seen.State.Deleting() {
 		return seen, false, awaitDeletion(ctx, c, spec, seen.State)
 	}
-	if record, _ := c.Records.Record(spec.ID); seen.State == azure.Canceled && record.Deleting && !c.asksRetry(record) {
+	record, _ := c.Records.Record(spec.ID)
+	if seen.State == azure.Canceled && record.Deleting && !c.asksRetry(record) {
 		return seen, false, azure.Stalled(infrav1.CanceledReason,
 			"The deletion of %s was aborted. Change the annotation %s to go on", spec.ID.Short(), infrav1.RetryAnnotation)
 	}
 	if c.Backoff.underWay(spec.ID, attempt) {
-		// Our DELETE was accepted, and the resource is still there and no longer Deleting.
-		return seen, false, c.Backoff.note(spec.ID, attempt, c.concealing(spec.Rules, seen.Document).failure(ctx, spec.ID, infrav1.DeletionFailedReason, seen.Document))
+		// Azure accepted our DELETE, but the resource is still there and no longer Deleting, so the deletion has
+		// failed.
+		failure := c.concealing(spec.Rules, seen.Document).failure(ctx, spec.ID, infrav1.DeletionFailedReason, seen.Document)
+		return seen, false, c.Backoff.fail(spec.ID, attempt, failure)
 	}
 	if _, err := c.Backoff.check(spec.ID, attempt); err != nil {
 		return seen, false, err
@@ -99,14 +109,16 @@ func decideDelete[T any](ctx context.Context, c Client, spec Spec[T], attempt at
 	return seen, err == nil, err
 }
 
-// ReleaseAbsent lets go of a resource that has gone without our deleting it, once that can be believed.
+// ReleaseAbsent removes the record of a resource that has gone without our deleting it. It returns a WaitingError until
+// the absence is confirmed.
 func (c Client) ReleaseAbsent(ctx context.Context, id azure.ID) error {
-	if err := c.doubtAbsence(ctx, id, infrav1.DeletingReason); err != nil {
+	if err := c.awaitAbsence(ctx, id, infrav1.DeletingReason); err != nil {
 		return err
 	}
 	return c.release(ctx, id)
 }
 
+// release forgets everything about a resource.
 func (c Client) release(ctx context.Context, id azure.ID) error {
 	c.Backoff.clear(id)
 	c.Records.Settled(id)

@@ -32,19 +32,19 @@ type resource struct {
 	Tags map[string]string `json:"tags"`
 }
 
-// fixture is one cluster's spec, a simulated Azure, and a journal in memory.
+// fixture is one cluster's spec, a simulated Azure, and records in memory.
 type fixture struct {
 	*WithT
 	t       *testing.T
 	clock   *testingclock.FakeClock
 	sim     *azuresim.Server
-	journal *journal
+	records *memoryStore
 	client  async.Client
 	spec    async.Spec[resource]
 }
 
 func newFixture(t *testing.T) *fixture {
-	f := &fixture{WithT: NewWithT(t), t: t, clock: testingclock.NewFakeClock(time.Now()), journal: &journal{records: map[string][]byte{}}}
+	f := &fixture{WithT: NewWithT(t), t: t, clock: testingclock.NewFakeClock(time.Now()), records: &memoryStore{records: map[string][]byte{}}}
 	var err error
 	f.sim, err = azuresim.Start(azuresim.Options{Clock: f.clock, ETags: true, Duration: func(azuresim.Operation) time.Duration { return operationTime }})
 	f.Expect(err).NotTo(HaveOccurred())
@@ -65,7 +65,7 @@ func newFixture(t *testing.T) *fixture {
 	return f
 }
 
-// restart leaves only the journal's records.
+// restart leaves only the records.
 func (f *fixture) restart() {
 	config := cloud.Configuration{
 		ActiveDirectoryAuthorityHost: f.sim.URL(),
@@ -79,15 +79,15 @@ func (f *fixture) restart() {
 		Transport: f.sim.Client(), Clock: f.clock, Version: "v0.0.0-test", CallTimeout: time.Minute, Poll: poll, Resync: 10 * time.Minute,
 	}).Connect(credential, config, "client")
 	f.Expect(err).NotTo(HaveOccurred())
-	f.journal.operation = ""
-	f.client = async.Client{ARM: arm, Records: f.journal, Backoff: async.NewBackoff(f.clock, poll)}
+	f.records.operation = ""
+	f.client = async.Client{ARM: arm, Records: f.records, Backoff: async.NewBackoff(f.clock, poll)}
 }
 
 func (f *fixture) create() (async.Result[resource], error) {
 	return async.CreateResource(f.t.Context(), f.client, f.spec)
 }
 
-// try returns how one pass ends.
+// try returns how one reconcile ends.
 func (f *fixture) try() error {
 	_, err := f.create()
 	return err
@@ -98,7 +98,7 @@ func (f *fixture) tryDelete() error {
 	return err
 }
 
-// apply starts a write, lets its operation end, and returns how the next pass ends.
+// apply starts a write, lets its operation end, and returns how the next reconcile ends.
 func (f *fixture) apply() error {
 	f.t.Helper()
 	f.Expect(f.try()).To(Or(haveReason("Creating"), haveReason("Updating")))
@@ -148,8 +148,8 @@ func delayOf(err error) time.Duration {
 	return 0
 }
 
-// journal keeps records as JSON, as an annotation does.
-type journal struct {
+// memoryStore is a RecordStore that keeps records as JSON, as an annotation does.
+type memoryStore struct {
 	records   map[string][]byte
 	stores    int
 	reported  []async.Write
@@ -158,39 +158,39 @@ type journal struct {
 	confirm func() error
 }
 
-func (j *journal) Record(id azure.ID) (record async.Record, ok bool) {
-	ok = json.Unmarshal(j.records[id.Key()], &record) == nil
+func (s *memoryStore) Record(id azure.ID) (record async.Record, ok bool) {
+	ok = json.Unmarshal(s.records[id.Key()], &record) == nil
 	return record, ok
 }
 
-func (j *journal) Recorded() (ids []azure.ID) {
-	for key := range j.records {
+func (s *memoryStore) Recorded() (ids []azure.ID) {
+	for key := range s.records {
 		ids = append(ids, azure.ParseID(key))
 	}
 	return ids
 }
 
-func (j *journal) Store(_ context.Context, id azure.ID, record *async.Record) (err error) {
-	j.stores++
-	if delete(j.records, id.Key()); record != nil {
-		j.records[id.Key()], err = json.Marshal(record)
+func (s *memoryStore) Store(_ context.Context, id azure.ID, record *async.Record) (err error) {
+	s.stores++
+	if delete(s.records, id.Key()); record != nil {
+		s.records[id.Key()], err = json.Marshal(record)
 	}
 	return err
 }
 
-func (j *journal) Confirm(context.Context) error {
-	if j.confirm == nil {
+func (s *memoryStore) Confirm(context.Context) error {
+	if s.confirm == nil {
 		return nil
 	}
-	return j.confirm()
+	return s.confirm()
 }
 
-func (j *journal) Wrote(_ context.Context, write async.Write) {
-	if j.reported = append(j.reported, write); write.Err == nil {
-		j.operation = write.Operation
+func (s *memoryStore) Wrote(_ context.Context, write async.Write) {
+	if s.reported = append(s.reported, write); write.Err == nil {
+		s.operation = write.Operation
 	}
 }
 
-func (j *journal) LeftStanding(azure.ID, string) {}
-func (j *journal) Operation(azure.ID) string     { return j.operation }
-func (j *journal) Settled(azure.ID)              { j.operation = "" }
+func (s *memoryStore) LeftStanding(azure.ID, string) {}
+func (s *memoryStore) Operation(azure.ID) string     { return s.operation }
+func (s *memoryStore) Settled(azure.ID)              { s.operation = "" }

@@ -6,23 +6,27 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
 )
 
-// Values that Azure ignores are sent again after resendPolls, an hour with the default poll. The time then doubles,
-// resendDoublings times at most.
+// Values that Azure ignores are sent again after resendPolls polling intervals, which is an hour by default. The wait
+// then doubles, at most resendDoublings times.
 const (
 	resendPolls     = 240
 	resendDoublings = 4
 )
 
-// isIgnored reports whether Azure has shown that it does not take a value, and keeps that on record. One write cannot
-// show it: someone may have edited the field just afterwards, or the read may lag. So it takes two.
+// isIgnored reports whether Azure has shown that it does not keep a value, and records that. It takes two writes to
+// show it, because after just one, someone may have edited the field or the read may lag.
 func (a *assessment) isIgnored(difference drift.Difference) bool {
 	pointer := difference.Pointer
-	want, pair := a.record.digest(difference.Want), a.record.digest(difference.Want, difference.Have)
-	known, missedBefore, missedNow := a.stored.Ignored[pointer] == pair, a.stored.Missed[pointer] == want, a.judged.carried(difference)
+	want := a.record.digest(difference.Want)
+	pair := a.record.digest(difference.Want, difference.Have)
+	known := a.stored.Ignored[pointer] == pair
+	missedBefore := a.stored.Missed[pointer] == want
+	missedNow := a.completed.carried(difference)
 	if known || missedBefore || missedNow {
 		a.record.Missed[pointer] = want
 	}
-	if ignored := known || missedBefore && missedNow; !ignored || a.retryAsked {
+	ignored := known || missedBefore && missedNow
+	if !ignored || a.retryAsked {
 		return false
 	}
 	a.record.Ignored[pointer] = pair
@@ -34,7 +38,8 @@ func (c Client) resendDue(record Record) bool {
 	return !record.ResendAt.IsZero() && !record.ResendAt.After(c.Backoff.clock.Now())
 }
 
-// scheduleResend gives ignored values a time if they have none. It is on record, so that restarts do not put it off.
+// scheduleResend sets the time at which ignored values are sent again. The time is recorded, so that a restart does not
+// postpone it.
 func (c Client) scheduleResend(record *Record) {
 	switch {
 	case len(record.Ignored) == 0:

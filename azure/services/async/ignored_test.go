@@ -19,12 +19,12 @@ func TestAnIgnoredValueIsTriedTwiceAndThenEverMoreRarely(t *testing.T) {
 	f.Expect(f.writes()).To(HaveLen(2))
 
 	for i, hours := range []int{1, 2, 4, 8, 16, 16} {
-		stores := f.journal.stores
+		stores := f.records.stores
 		f.clock.Step(time.Duration(hours)*time.Hour - time.Minute)
 		f.restart()
 		f.Expect(f.try()).To(haveReason("FieldNotApplied"))
 		f.Expect(f.writes()).To(HaveLen(2 + i))
-		f.Expect(f.journal.stores).To(Equal(stores))
+		f.Expect(f.records.stores).To(Equal(stores))
 
 		f.clock.Step(time.Minute)
 		f.Expect(f.apply()).To(haveReason("FieldNotApplied"))

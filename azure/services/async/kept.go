@@ -7,18 +7,18 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
 )
 
-// This file is about fields that have left the spec and for which no way to clear them is known. Azure does not say
-// what its default is, so such a field counts as cleared once it has the value that it had before it was declared, or
-// any other than the one that it was left with.
+// This file handles fields that have left the spec and that the provider does not know how to clear. Azure does not say
+// what its default is. So such a field counts as cleared once it is back at the value that it had before it was
+// declared, or once it has changed from the value that it was left with.
 
-// noteFormerValue remembers what a newly declared value displaces.
+// noteFormerValue records the value that Azure had before a field was first declared.
 func (a *assessment) noteFormerValue(difference drift.Difference) {
 	if difference.New && difference.Have != nil && !difference.Secret && !difference.Resettable() {
 		a.record.Before[difference.Recorded()] = a.record.digest(difference.Have)
 	}
 }
 
-// carryFormerValues keeps those for as long as their fields are on record.
+// carryFormerValues keeps the former values for as long as their fields are on record.
 func (a *assessment) carryFormerValues() {
 	maps.Copy(a.record.Before, a.stored.Before)
 	maps.DeleteFunc(a.record.Before, func(pointer, _ string) bool { return !slices.Contains(a.record.Fields, pointer) })
@@ -29,19 +29,22 @@ func (a *assessment) needsOmitting(difference drift.Difference) bool {
 	pointer, have := difference.Pointer, a.record.digest(difference.Have)
 	switch {
 	case a.stored.Before[pointer] == have:
+		// The field is back at its former value.
 	case a.stored.Kept[pointer] != "":
 		a.keepIf(a.stored.Kept[pointer] == have, difference)
-	case a.judged.carried(difference):
-		a.keepIf(a.judged.Fields[pointer] == have, difference)
+	case a.completed.carried(difference):
+		a.keepIf(a.completed.Fields[pointer] == have, difference)
 	default:
 		return true
 	}
 	return false
 }
 
-// assessLeft is for a dropped field that gets no write.
+// assessLeft works out whether Azure still keeps a dropped field that gets no write.
 func (a *assessment) assessLeft(difference drift.Difference) {
-	before, kept, have := a.stored.Before[difference.Pointer], a.stored.Kept[difference.Pointer], a.record.digest(difference.Have)
+	before := a.stored.Before[difference.Pointer]
+	kept := a.stored.Kept[difference.Pointer]
+	have := a.record.digest(difference.Have)
 	cleared := before == have || before == "" && difference.LooksCleared() || kept != "" && kept != have
 	a.keepIf(!cleared, difference)
 }

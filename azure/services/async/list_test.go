@@ -45,7 +45,7 @@ func TestAListPrunesOnlyTheManagedResourcesOfItsKind(t *testing.T) {
 	f.settleList(f.networks("kept", "dropped"))
 	// A refused create leaves an empty record, and someone else has taken the name since.
 	foreign := networkID("foreign")
-	f.Expect(f.journal.Store(t.Context(), foreign, &async.Record{})).To(Succeed())
+	f.Expect(f.records.Store(t.Context(), foreign, &async.Record{})).To(Succeed())
 	f.Expect(f.sim.Plant(foreign.String(), networkSpec(foreign).Initial)).To(Succeed())
 
 	list := f.networks("kept")

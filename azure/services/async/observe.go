@@ -14,13 +14,16 @@ import (
 // Get returns a resource as Azure has it, and changes nothing there.
 func Get[T any](ctx context.Context, c Client, spec Spec[T]) (Result[T], error) {
 	seen, err := observe(ctx, c, spec, spec.Freshness)
-	// A cluster that has vanished gets no further than this, and one that takes its name is not of our making.
-	if record, _ := c.Records.Record(spec.ID); seen.Absent && spec.Embedded == nil && record.Created && c.believesAbsent(ctx, spec.ID) {
+	record, _ := c.Records.Record(spec.ID)
+	// CreateResource is not called for a cluster that has vanished, so the claim to have created it is withdrawn here.
+	// Otherwise the claim would cover another cluster that takes its name.
+	if seen.Absent && spec.Embedded == nil && record.Created && c.absenceConfirmed(ctx, spec.ID) {
 		err = c.setCreated(ctx, spec.ID, false)
 	}
 	return seen, err
 }
 
+// observe reads a resource and works out whether it is ours. It uses an old cached read only if that shows Succeeded.
 func observe[T any](ctx context.Context, c Client, spec Spec[T], freshness azure.Freshness) (Result[T], error) {
 	seen, err := read(ctx, c, spec, freshness)
 	if err == nil && freshness == azure.Lasting && seen.Resource != nil && seen.State != azure.Succeeded {
@@ -33,11 +36,12 @@ func observe[T any](ctx context.Context, c Client, spec Spec[T], freshness azure
 	if err != nil || seen.Absent {
 		return seen, err
 	}
-	c.Backoff.refute(spec.ID, absent)
+	c.Backoff.forgetFinding(spec.ID, absent)
 	seen.Ours = true
 	if spec.Owns != nil {
 		record, _ := c.Records.Record(spec.ID)
-		if seen.Ours, err = spec.Owns(seen.Resource, record); err != nil {
+		seen.Ours, err = spec.Owns(seen.Resource, record)
+		if err != nil {
 			return Result[T]{ID: spec.ID}, err
 		}
 	}
@@ -49,7 +53,8 @@ func read[T any](ctx context.Context, c Client, spec Spec[T], freshness azure.Fr
 		return readEmbedded(spec)
 	}
 	var seen Result[T]
-	body, err := c.ARM.Read(ctx, azure.Query{ID: spec.ID, APIVersion: spec.APIVersion, Freshness: freshness}, func(body []byte) (err error) {
+	query := azure.Query{ID: spec.ID, APIVersion: spec.APIVersion, Freshness: freshness}
+	body, err := c.ARM.Read(ctx, query, func(body []byte) (err error) {
 		seen, err = decodeOnce(spec, body)
 		return err
 	})
@@ -71,7 +76,8 @@ func readEmbedded[T any](spec Spec[T]) (Result[T], error) {
 	return decodeOnce(spec, body)
 }
 
-// decode refuses a body that is not the resource: taken for one, it would differ in everything and cause a write.
+// decode returns an error for a body that is not the resource. Such a body would differ in every field, and so cause a
+// write.
 func decode[T any](spec Spec[T], body []byte) (Result[T], error) {
 	var document drift.Document
 	resource := new(T)
@@ -80,13 +86,14 @@ func decode[T any](spec Spec[T], body []byte) (Result[T], error) {
 	}
 	properties, _ := document["properties"].(drift.Document)
 	state := drift.Text(properties, "provisioningState")
-	if state == "" && (spec.AKS || drift.Text(document, "id")+drift.Text(document, "name")+drift.Text(document, "location") == "") {
+	anonymous := cmp.Or(drift.Text(document, "id"), drift.Text(document, "name"), drift.Text(document, "location")) == ""
+	if state == "" && (spec.AKS || anonymous) {
 		return Result[T]{}, errors.New("it describes no resource")
 	}
 	return Result[T]{Resource: resource, Document: document, State: azure.StateOf(&state)}, nil
 }
 
-// eTag is in the body, and often missing.
+// eTag returns the ETag in the resource's body. Many resources have none.
 func (o Result[T]) eTag() string {
 	return cmp.Or(drift.Text(o.Document, "eTag"), drift.Text(o.Document, "properties", "eTag"))
 }

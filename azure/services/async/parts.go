@@ -12,19 +12,20 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
 )
 
-// This file decides which differences of a cluster or a pool go into its next request.
+// This file decides which differences of a cluster or a pool go into its next request. Differences are grouped by
+// subject: a subject is a set of fields that are sent together or not at all.
 //
-// Settings go together, since each request takes minutes. A new version goes after them and alone, since AKS takes an
-// upgrade or another change but not always both, and settings such as the surge are meant for the upgrade. If Azure
-// refuses several settings together, they are tried one subject at a time until those that it objects to are found.
-// Those then wait out their back-off while the rest go ahead.
+// All settings go in one request, because each request takes minutes. A new version goes after them and alone, because
+// AKS does not always accept an upgrade together with another change, and settings such as the surge are meant for the
+// upgrade. If Azure refuses several settings together, they are tried one subject at a time to find those that it
+// objects to. Those then wait out their back-off while the rest go ahead.
 
-// part is some of the differences that are due.
+// part holds the differences that go in one request.
 type part struct {
 	// subjects are sorted.
 	subjects    []string
 	differences []drift.Difference
-	// alone is set for a version, and for what has an action of its own.
+	// alone is set for a version, and for a subject that has an action of its own.
 	alone bool
 }
 
@@ -41,17 +42,19 @@ func partOf(subjects []string, differences []drift.Difference) part {
 	return part{subjects: subjects, differences: slices.DeleteFunc(slices.Clone(differences), isOther)}
 }
 
-// narrow cuts an update down to the part that goes next, and picks the request for it. It reports whether there is one.
-// A plan shows all parts as one.
-func narrow[T any](c Client, spec Spec[T], state azure.State, w *dueWrite) bool {
-	w.method, w.attempt = http.MethodPut, attemptOf(spec.Desired, c.Retry, c.ARM.Identity())
+// selectRequest narrows an update to the part that goes next, and picks its HTTP method. It reports whether there is
+// anything to send. A plan shows all parts as one write.
+func selectRequest[T any](c Client, spec Spec[T], state azure.State, w *pendingWrite) bool {
+	w.method = http.MethodPut
+	w.attempt = attemptOf(spec.Desired, c.Retry, c.ARM.Identity())
 	if w.Action != Update || c.PlanOnly {
 		return true
 	}
 	if spec.AKS && !w.pickPart(c, spec.Actions, state) {
 		return false
 	}
-	if w.action = spec.Actions[w.attempt.part]; w.action != "" {
+	w.action = spec.Actions[w.attempt.part]
+	if w.action != "" {
 		w.method = http.MethodPost
 	} else if spec.PatchTags && onlyTags(w.Differences) && state == azure.Succeeded {
 		// On a Failed or aborted resource, a PATCH might end that state without finishing what was left undone.
@@ -61,38 +64,38 @@ func narrow[T any](c Client, spec Spec[T], state azure.State, w *dueWrite) bool 
 }
 
 // pickPart leaves in the write only what goes next, and reports whether anything does.
-func (w *dueWrite) pickPart(c Client, actions map[string]string, state azure.State) bool {
-	if w.judged != nil {
-		c.Backoff.hasten([]azure.ID{w.ID}) // The part that has just succeeded may be what a refused one needed.
+func (w *pendingWrite) pickPart(c Client, actions map[string]string, state azure.State) bool {
+	if w.completed != nil {
+		c.Backoff.retryNow([]azure.ID{w.ID}) // The part that has just succeeded may be what a refused one needed.
 	}
-	setback := func(p part) error {
+	lastError := func(p part) error {
 		_, err := c.Backoff.check(w.ID, attempt{w.attempt.digest, p.name()})
 		return err
 	}
-	next, refusals := nextPart(w.send, actions, setback)
+	next, refusals := nextPart(w.send, actions, lastError)
 	w.unsent = errors.Join(refusals, w.unsent)
-	if state != azure.Succeeded && w.retriesFirst(next, actions, setback(part{})) {
+	if state != azure.Succeeded && w.retriesFirst(next, actions, lastError(part{})) {
 		w.Action, w.Differences, w.Drift = Retry, nil, false
 		return true
 	}
 	w.Differences, w.attempt.part = next.differences, next.name()
-	// What is left of an edit after one of its parts is no drift.
-	followsOtherPart := w.judged != nil && !slices.ContainsFunc(next.differences, w.judged.carried)
+	// The rest of an edit is not drift just because one of its parts has been applied.
+	followsOtherPart := w.completed != nil && !slices.ContainsFunc(next.differences, w.completed.carried)
 	w.Drift = w.Drift && refusals == nil && !followsOtherPart
 	return len(next.differences) > 0
 }
 
-// retriesFirst reports whether a Failed or aborted operation is repeated before the next part is sent.
-// retrySetback is what such a repeat is backing off from.
-func (w *dueWrite) retriesFirst(next part, actions map[string]string, retrySetback error) bool {
+// retriesFirst reports whether a Failed or aborted operation is repeated before the next part is sent. retryErr is the
+// error from which that repeat is backing off, if any.
+func (w *pendingWrite) retriesFirst(next part, actions map[string]string, retryErr error) bool {
 	sent := w.stored.Sent
-	_, retryRefused := errors.AsType[*azure.ResponseError](retrySetback)
+	_, retryRefused := errors.AsType[*azure.ResponseError](retryErr)
 	switch {
 	case len(next.differences) == 0:
 		return true
 	case !next.alone || slices.ContainsFunc(next.differences, sent.carried):
 		return false // Settings may be the remedy, and their request repeats the operation anyway.
-	case retryRefused && blamesContent(retrySetback):
+	case retryRefused && blamesContent(retryErr):
 		return false
 	case actions[next.name()] != "":
 		return true // An action would end the state without finishing the operation.
@@ -102,9 +105,10 @@ func (w *dueWrite) retriesFirst(next part, actions map[string]string, retrySetba
 	}
 }
 
-// nextPart returns what to send now, and the refusals of what has to wait. The part is empty if all of it has to.
-// actions names the subjects that have a call of their own, and setback returns what a part is backing off from.
-func nextPart(differences []drift.Difference, actions map[string]string, setback func(part) error) (part, error) {
+// nextPart returns the part to send now, and Azure's refusals of the subjects that have to wait. The part is empty if
+// all of them have to. actions names the subjects that have a call of their own, and lastError returns the error from
+// which a part is backing off.
+func nextPart(differences []drift.Difference, actions map[string]string, lastError func(part) error) (part, error) {
 	var refusals error
 	var settings []string
 	var apart []part
@@ -112,7 +116,8 @@ func nextPart(differences []drift.Difference, actions map[string]string, setback
 	for _, subject := range slices.Sorted(maps.Keys(subjects)) {
 		single := part{subjects: []string{subject}, differences: subjects[subject]}
 		single.alone = actions[subject] != "" || slices.ContainsFunc(single.differences, drift.Difference.IsUpgrade)
-		switch err := setback(single); {
+		err := lastError(single)
+		switch {
 		case blamesContent(err):
 			refusals = errors.Join(refusals, err)
 		case single.alone:
@@ -121,8 +126,9 @@ func nextPart(differences []drift.Difference, actions map[string]string, setback
 			settings = append(settings, subject)
 		}
 	}
-	switch together := partOf(settings, differences); {
-	case len(settings) > 1 && blamesContent(setback(together)):
+	together := partOf(settings, differences)
+	switch {
+	case len(settings) > 1 && blamesContent(lastError(together)):
 		return partOf(settings[:1], differences), refusals
 	case len(settings) == 0 && len(apart) > 0:
 		return apart[0], refusals
@@ -139,8 +145,8 @@ func bySubject(differences []drift.Difference) map[string][]drift.Difference {
 	return subjects
 }
 
-// blamesContent reports whether a write may have gone wrong over what it held, so that another has a chance.
-// A caller without the right to write, or a locked resource, would get the same answer to each.
+// blamesContent reports whether a write may have failed because of its body, so that another body might succeed. A
+// missing permission or a resource lock would get the same answer for any body.
 func blamesContent(err error) bool {
 	stalled, ok := errors.AsType[*azure.StalledError](err)
 	if refusal, refused := errors.AsType[*azure.ResponseError](err); refused {

@@ -8,11 +8,11 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
 )
 
-// Preview lets the owner of a plan-only Client see all that it finds, and plan one deletion after another.
+// Preview collects what a plan-only Client finds, and lets a plan treat its earlier deletions as done.
 type Preview struct {
-	// Findings gains one for each resource of ours that CreateResource looks at.
+	// Findings gets an entry for each resource that CreateResource is called for, unless it is someone else's.
 	Findings []Finding
-	// Gone lists what counts as deleted already, and so keeps nothing else in use.
+	// Gone lists the resources that count as deleted already, and so keep nothing else in use.
 	Gone []azure.ID
 }
 
@@ -20,12 +20,12 @@ type Preview struct {
 type Finding struct {
 	// Change has no Action if Azure matches. It is filled in even where Err holds the write back.
 	Change
-	// Fixed are the differences that Azure cannot put right.
+	// Fixed holds the differences in fields that Azure cannot change.
 	Fixed []drift.Difference
 	// Body is what would be sent, and Rules say how to read it.
 	Body  drift.Document
 	Rules drift.Rules
-	// Settled is the record that would be kept once Azure had taken this spec.
+	// Settled is the record that would be stored once Azure matched this spec.
 	Settled Record
 	Err     error
 }
@@ -34,8 +34,8 @@ func preview[T any](ctx context.Context, c Client, spec Spec[T], seen Result[T],
 	if c.Preview == nil || !seen.Absent && !seen.Ours {
 		return
 	}
-	w := &dueWrite{Change: Change{ID: spec.ID}, assessment: assess(c, spec, seen)}
-	if w.choose(c, seen.State, seen.Absent) != nil && len(w.send) > 0 {
+	w := &pendingWrite{Change: Change{ID: spec.ID}, assessment: assess(c, spec, seen)}
+	if w.chooseAction(c, seen.State, seen.Absent) != nil && len(w.send) > 0 {
 		w.Action, w.Differences = Update, w.send
 	}
 	finding := Finding{Change: w.Change, Rules: spec.Rules, Settled: w.accepted(c), Err: err}
@@ -47,7 +47,7 @@ func preview[T any](ctx context.Context, c Client, spec Spec[T], seen Result[T],
 	}
 	if w.Action != "" {
 		finding.Body = w.body(spec.Desired, spec.Initial)
-		_ = prepare(ctx, spec, seen, finding.Body, azure.Recent) // What it objects to is in err.
+		_ = prepare(ctx, spec, seen, finding.Body, azure.Recent) // Its error is in err already.
 	}
 	c.Preview.Findings = append(c.Preview.Findings, finding)
 }

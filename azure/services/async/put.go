@@ -16,7 +16,7 @@ import (
 )
 
 // put records what is about to be sent, sends it, and returns Azure's object.
-func put[T any](ctx context.Context, c Client, spec Spec[T], seen Result[T], w *dueWrite) (Result[T], error) {
+func put[T any](ctx context.Context, c Client, spec Spec[T], seen Result[T], w *pendingWrite) (Result[T], error) {
 	if w.creates() {
 		w.record.Created, w.record.Intent, w.record.Sent = true, w.intent, nil
 	}
@@ -32,18 +32,21 @@ func put[T any](ctx context.Context, c Client, spec Spec[T], seen Result[T], w *
 	if err != nil {
 		refusal, refused := errors.AsType[*azure.ResponseError](err)
 		noEffect := azure.IsUnsent(err) || refused && refusal.Status < http.StatusInternalServerError
-		if err = c.Backoff.note(spec.ID, w.attempt, err); noEffect {
+		err = c.Backoff.fail(spec.ID, w.attempt, err)
+		if noEffect {
 			w.refusal = err
 			err = cmp.Or(w.undo(ctx, c), err)
 		} else {
-			c.Backoff.refute(spec.ID, absent)
+			// The write may have made the resource, so an absence has to be confirmed afresh.
+			c.Backoff.forgetFinding(spec.ID, absent)
 		}
 		return seen, errors.Join(err, w.unsent)
 	}
 	c.Backoff.accepted(spec.ID, w.attempt)
-	c.Backoff.refuteAll(spec.ID)
+	c.Backoff.forgetFindings(spec.ID)
 	if response.Status == http.StatusOK {
-		w.record.Created = w.stored.Created // ARM answers 201 to a write that creates, so the resource was there already.
+		// ARM answers 201 to a write that creates a resource, so this one was there already.
+		w.record.Created = w.stored.Created
 	}
 
 	written, unreadable := decode(spec, response.Body)
@@ -54,7 +57,7 @@ func put[T any](ctx context.Context, c Client, spec Spec[T], seen Result[T], w *
 		written.ID, written.Ours = spec.ID, true
 		return written, errors.Join(busy(spec.ID, written.State, w.record), w.unsent)
 	}
-	// The write has ended already, or its answer says nothing: a read shows what came of it.
+	// The write has ended already, or its answer cannot be read, so the resource is read to learn the result.
 	after, due, err := decide(ctx, c, spec, azure.Fresh)
 	if due != nil {
 		err = busy(spec.ID, "Updating", w.record)
@@ -62,9 +65,9 @@ func put[T any](ctx context.Context, c Client, spec Spec[T], seen Result[T], w *
 	return after, err
 }
 
-// putRequest makes the last checks. They come after the record is stored, so that whoever changes their mind
-// at the same moment either is seen here or sees the record.
-func putRequest[T any](ctx context.Context, c Client, spec Spec[T], seen Result[T], w *dueWrite) (azure.Request, error) {
+// putRequest makes the last checks and builds the request. The checks come after the record is stored, so that a
+// concurrent change of the object is either seen here or made by someone who sees the record.
+func putRequest[T any](ctx context.Context, c Client, spec Spec[T], seen Result[T], w *pendingWrite) (azure.Request, error) {
 	body := w.body(spec.Desired, spec.Initial)
 	if err := prepare(ctx, spec, seen, body, azure.Fresh); err != nil {
 		return azure.Request{}, err
@@ -77,13 +80,15 @@ func putRequest[T any](ctx context.Context, c Client, spec Spec[T], seen Result[
 	case http.MethodPatch:
 		body = drift.Document{"tags": drift.Get(body, "tags")}
 	case http.MethodPost:
-		// An action takes the whole object, with a secret that has not changed and that Azure never shows.
+		// An action takes the whole object. That includes an unchanged secret, which Azure never shows, so it comes
+		// from the spec.
 		path := strings.Split(w.attempt.part, ".")
 		changed, _ := drift.Get(body, path...).(drift.Document)
 		declared, _ := drift.Get(spec.Desired, path...).(drift.Document)
 		request.ID, body = spec.ID.Collection(w.action), drift.Merge(changed, declared)
 	}
-	if eTag := seen.eTag(); eTag != "" && w.method != http.MethodPost {
+	eTag := seen.eTag()
+	if eTag != "" && w.method != http.MethodPost {
 		request.Header = map[string]string{"If-Match": eTag}
 	} else if seen.Absent && spec.AKS {
 		request.Header = map[string]string{"If-None-Match": "*"}
@@ -93,8 +98,9 @@ func putRequest[T any](ctx context.Context, c Client, spec Spec[T], seen Result[
 	return request, err
 }
 
-// underWay returns the record for as long as a write's answer is outstanding. Azure may then have either secret.
-func (w *dueWrite) underWay() Record {
+// underWay returns the record to store while a write is unanswered. It leaves out the digests of the secrets being
+// changed, because Azure may then have the old value or the new one.
+func (w *pendingWrite) underWay() Record {
 	record := w.record
 	record.Secrets = maps.Clone(record.Secrets)
 	for _, difference := range w.Differences {
@@ -103,19 +109,22 @@ func (w *dueWrite) underWay() Record {
 	return record
 }
 
-// undo is for a write that is known not to have happened. An earlier one may have.
-func (w *dueWrite) undo(ctx context.Context, c Client) error {
+// undo restores the record after a write that is known not to have happened. It keeps the claim of an earlier create,
+// which may have.
+func (w *pendingWrite) undo(ctx context.Context, c Client) error {
 	if !w.creates() {
 		return c.store(ctx, w.ID, w.record)
 	}
 	return c.setCreated(ctx, w.ID, w.stored.Created)
 }
 
-// accepted returns the record as it stands once Azure has taken the write.
-func (w *dueWrite) accepted(c Client) Record {
+// accepted returns the record to store once Azure has accepted the write.
+func (w *pendingWrite) accepted(c Client) Record {
 	record := w.record
-	record.Intent, record.Retry = w.intent, cmp.Or(c.Retry, record.Retry)
-	record.Sent, record.Aborted = &Sent{Create: w.creates()}, ""
+	record.Intent = w.intent
+	record.Retry = cmp.Or(c.Retry, record.Retry)
+	record.Sent = &Sent{Create: w.creates()}
+	record.Aborted = ""
 	record.Upgrading = record.Upgrading || slices.ContainsFunc(w.Differences, drift.Difference.IsUpgrade)
 	record.Secrets = maps.Clone(w.record.Secrets)
 	for _, secret := range w.comparison.Differences {
@@ -127,7 +136,8 @@ func (w *dueWrite) accepted(c Client) Record {
 		if record.Sent.Fields == nil {
 			record.Sent.Fields = map[string]string{}
 		}
-		if record.Sent.Fields[difference.Pointer] = ""; difference.Optional {
+		record.Sent.Fields[difference.Pointer] = ""
+		if difference.Optional {
 			record.Sent.Fields[difference.Pointer] = record.digest(difference.Have)
 		}
 	}

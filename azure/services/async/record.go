@@ -13,15 +13,16 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure"
 )
 
-// Record is what must outlive the manager about one Azure resource. It is a stored format: members may be added,
-// and none may change its meaning. It holds names of fields and salted digests, and no value but a pool's VM size.
+// Record is what the provider must remember about one Azure resource across restarts. It is a stored format: members
+// may be added, but none may change its meaning. It holds field names and salted digests, and no value except a pool's
+// VM size. The package comment shows its states.
 type Record struct {
-	// Fields are declared now, or were and have yet to be seen cleared.
+	// Fields lists the fields that are declared now, and those that were dropped and have not yet been seen cleared.
 	Fields []string `json:"fields,omitempty"`
-	// Fixed are fields that Azure cannot change, and that have been declared at some time in the resource's life.
+	// Fixed lists the fields that Azure cannot change and that were declared at some time in the resource's life.
 	Fixed []string `json:"fixed,omitempty"`
-	// Created is set if we made the resource, or are about to. It is taken back once Azure has refused the request, has
-	// shown that someone else was first, or has gone on saying that there is no such resource.
+	// Created is set if we made the resource, or are about to. It is cleared if Azure refuses the request, shows that
+	// someone else was first, or keeps saying that there is no such resource.
 	Created bool `json:"created,omitempty"`
 	// Existed is set once the resource has been seen provisioned.
 	Existed bool `json:"existed,omitempty"`
@@ -31,25 +32,28 @@ type Record struct {
 	Deleting bool `json:"deleting,omitempty"`
 	// Upgrading is set from the request for a new version until the resource is next seen Succeeded.
 	Upgrading bool `json:"upgrading,omitempty"`
-	// Joined is set on a pool that is being replaced once a Node of it has been seen, which shows that Nodes can be.
+	// Joined is set on a pool that is being replaced once one of its Nodes has been seen, which shows that the provider
+	// can see Nodes at all.
 	Joined bool `json:"joined,omitempty"`
-	// VMSize is that of a pool without our mark. It tells the pool from one that someone makes under its name later.
+	// VMSize is the size of a pool that lacks our tag. It tells that pool from one that someone later makes under the
+	// same name.
 	VMSize string `json:"vmSize,omitempty"`
-	// SSHKey stands for the key that a cluster's spec had when it was first seen, or when Azure last had that key.
+	// SSHKey identifies the key that a cluster's spec had when it was first seen, or when Azure last had that key.
 	SSHKey string `json:"sshKey,omitempty"`
 
+	// Salt is the key of all digests in this record.
 	Salt string `json:"salt,omitempty"`
-	// Intent is the digest of the desired body that Azure last took or matched.
+	// Intent is the digest of the desired body that Azure last accepted or matched.
 	Intent string `json:"intent,omitempty"`
-	// Retry is the last request to retry that was honoured.
+	// Retry is the last value of the retry annotation that was acted on.
 	Retry string `json:"retry,omitempty"`
-	// Secrets holds, by field, the digest of each value sent that Azure never shows.
+	// Secrets holds, by field, the digest of each value that was sent and that Azure never shows.
 	Secrets map[string]string `json:"secrets,omitempty"`
 	// Sent is the accepted write whose result is yet to be seen.
 	Sent *Sent `json:"sent,omitempty"`
 	// Missed holds, by field, the digest of a declared value that was not there after our write.
 	Missed map[string]string `json:"missed,omitempty"`
-	// Ignored holds, by field, the digest of a declared value together with what Azure made of it.
+	// Ignored holds, by field, the digest of a declared value together with the other value that Azure has kept.
 	Ignored map[string]string `json:"ignored,omitempty"`
 	// ResendAt is when the ignored values are sent again, and Resends how often they have been.
 	ResendAt time.Time `json:"resendAt,omitzero"`
@@ -63,14 +67,15 @@ type Record struct {
 
 // Sent describes an accepted write.
 type Sent struct {
-	// Create is set if it carried every declared field.
+	// Create is set if the write was a create, and so carried every declared field.
 	Create bool `json:"create,omitempty"`
-	// Fields holds each field that it changed. For one that it left out so that Azure might reset it, the entry is the
-	// digest of the old value: finding that again means that Azure keeps it.
+	// Fields has an entry for each field that the write changed. If the write left a field out so that Azure might
+	// reset it, the entry is the digest of the old value. Finding that value again means that Azure keeps it.
 	Fields map[string]string `json:"fields,omitempty"`
 }
 
-// Managed reports whether the resource has been made, written or looked after. A refused create leaves a record too.
+// Managed reports whether the provider has created, written or reconciled the resource. It is false for the record that
+// a refused create leaves.
 func (r Record) Managed() bool { return r.Created || r.Existed || r.Sent != nil }
 
 func (r *Record) digest(values ...any) string {
@@ -89,7 +94,8 @@ func (c Client) store(ctx context.Context, id azure.ID, record Record) error {
 			*digests = nil
 		}
 	}
-	if stored, ok := c.Records.Record(id); c.PlanOnly || ok && reflect.DeepEqual(stored, record) {
+	stored, ok := c.Records.Record(id)
+	if c.PlanOnly || ok && reflect.DeepEqual(stored, record) {
 		return nil
 	}
 	return c.Records.Store(ctx, id, &record)

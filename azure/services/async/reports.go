@@ -8,23 +8,26 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
 )
 
-// Unchangeable returns the stall for declared values that Azure lacks and that no update can give it, if there are any.
+// Unchangeable returns a StalledError for declared values that differ from Azure's and that no update can change. It
+// returns nil if there are none.
 func Unchangeable(id azure.ID, differences []drift.Difference) error {
 	if len(differences) == 0 {
 		return nil
 	}
 	return azure.Stalled(infrav1.ImmutableFieldReason, "Azure cannot change these fields of %s: %s. Declare what Azure has%s",
-		id.Short(), describe(differences, drift.Difference.String), pastAdmission(id))
+		id.Short(), describe(differences, drift.Difference.String), immutableFieldAdvice(id))
 }
 
-// pastAdmission completes the advice to declare what Azure has, for resources with fields that no edit may change.
-func pastAdmission(id azure.ID) string {
+// immutableFieldAdvice says what to do if the webhook refuses the edit that would declare Azure's value.
+func immutableFieldAdvice(id azure.ID) string {
 	const refused = ". Where that edit is refused, "
 	switch {
 	case id.IsA("managedClusters"):
-		return refused + "set spec.deletionPolicy: Orphan on the control plane and its pools, delete the Cluster, and apply it again with Azure's values"
+		return refused + "set spec.deletionPolicy: Orphan on the control plane and its pools, " +
+			"delete the Cluster, and apply it again with Azure's values"
 	case id.IsA("agentPools"):
-		return refused + "set spec.deletionPolicy: Orphan on the pool, delete its MachinePool, and apply both again with Azure's values"
+		return refused + "set spec.deletionPolicy: Orphan on the pool, " +
+			"delete its MachinePool, and apply both again with Azure's values"
 	case id.IsA("extensions"):
 		return refused + "remove the entry from spec.extensions, which uninstalls the extension, and add it again"
 	default:

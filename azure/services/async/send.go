@@ -10,7 +10,7 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
 )
 
-// send makes a write and reports it.
+// send makes a write, and tells the RecordStore unless the write never left the client.
 func (c Client) send(ctx context.Context, request azure.Request, change Change) (azure.Response, error) {
 	response, err := c.ARM.Write(ctx, request)
 	if azure.IsUnsent(err) {
@@ -24,7 +24,7 @@ func (c Client) send(ctx context.Context, request azure.Request, change Change) 
 	return response, err
 }
 
-// failure explains a failed operation as far as Azure still can.
+// failure returns the StalledError for a failed operation, with Azure's reason if that can still be read.
 func (c Client) failure(ctx context.Context, id azure.ID, reason string, seen drift.Document) error {
 	why := c.ARM.FailureOf(ctx, id, c.Records.Operation(id))
 	if why == "" {
@@ -36,13 +36,15 @@ func (c Client) failure(ctx context.Context, id azure.ID, reason string, seen dr
 		why = "Azure gives no reason here; its activity log has one"
 	}
 	remedy := "Remove the cause; it is tried again by itself"
-	if reason == infrav1.DeletionFailedReason && id.IsA("agentPools") && (strings.Contains(why, "Drain") || strings.Contains(why, "Disruption")) {
-		remedy = "Make room in the PodDisruptionBudget, or set the annotation " + infrav1.IgnoreDisruptionBudgetsAnnotation + `: "true" on the pool`
+	drainFailed := strings.Contains(why, "Drain") || strings.Contains(why, "Disruption")
+	if reason == infrav1.DeletionFailedReason && id.IsA("agentPools") && drainFailed {
+		remedy = "Make room in the PodDisruptionBudget, or set the annotation " +
+			infrav1.IgnoreDisruptionBudgetsAnnotation + `: "true" on the pool`
 	}
 	return azure.Stalled(reason, "The last operation on %s failed: %s. %s", id.Short(), why, remedy)
 }
 
-// concealing returns a client whose errors show none of the secrets that are declared, or that Azure has from before.
+// concealing returns a Client that redacts, in Azure's errors, the secrets in the given documents.
 func (c Client) concealing(rules drift.Rules, documents ...drift.Document) Client {
 	c.ARM = c.ARM.Concealing(func() (secrets []string) {
 		for _, document := range documents {

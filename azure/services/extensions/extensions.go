@@ -16,7 +16,7 @@ const apiVersion = "2023-05-01"
 
 // Rules say how an extension is compared and updated.
 var Rules = drift.Rules{
-	// Azure drops both identities from its answer at times.
+	// Azure sometimes leaves both identities out of its answer.
 	"identity.type":                       {Unechoed: true},
 	"properties.aksAssignedIdentity.type": {Unechoed: true},
 
@@ -31,7 +31,7 @@ var Rules = drift.Rules{
 	"properties.isSystemExtension":               {ReadOnly: true},
 	"properties.packageUri":                      {ReadOnly: true},
 	"properties.statuses":                        {ReadOnly: true},
-	// Without a type, nothing would be left of the identity that AKS has assigned.
+	// Without a type, the identity that AKS has assigned would be sent as an empty object.
 	"properties.aksAssignedIdentity": {Contradicts: func(r drift.Request) bool {
 		return drift.Text(r.Body, "properties", "aksAssignedIdentity", "type") == ""
 	}},
@@ -78,12 +78,15 @@ func declaredSpec(id azure.ID, declared infrav1.AKSExtension) (async.Spec[Extens
 	return s, nil
 }
 
-// adopts refuses an extension that only shares its name with the declared one. Once on record, it would be deleted when that name is corrected.
+// adopts returns a Spec.Owns that refuses an existing extension of another type than the declared one. If that got a
+// record, it would be deleted when the user corrected the name.
 func adopts(id azure.ID, declaredType string) func(*Extension, async.Record) (bool, error) {
 	return func(existing *Extension, record async.Record) (bool, error) {
-		if other := existing.Properties.ExtensionType; !record.Managed() && !strings.EqualFold(other, declaredType) {
+		other := existing.Properties.ExtensionType
+		if !record.Managed() && !strings.EqualFold(other, declaredType) {
 			return false, azure.Stalled(infrav1.ClaimedByAnotherReason,
-				"%s exists already, with the type %s. Use another name in spec.extensions, or remove the entry and add it again with that type", id.Short(), other)
+				"%s exists already, with the type %s. "+
+					"Use another name in spec.extensions, or remove the entry and add it again with that type", id.Short(), other)
 		}
 		return true, nil
 	}

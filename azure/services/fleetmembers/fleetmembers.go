@@ -34,8 +34,8 @@ type FleetMember struct {
 	} `json:"properties"`
 }
 
-// Reconcile leaves the fleet that is no longer declared, and then joins the one that is: a cluster can be in only one.
-// It returns the member as Azure has it, or an empty result if none is declared.
+// Reconcile leaves a fleet that is no longer declared, and only then joins the declared one, because a cluster can be
+// in only one fleet. It returns the member as Azure has it, or an empty result if none is declared.
 func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) (async.Result[FleetMember], error) {
 	declared := cluster.ControlPlane.Spec.FleetsMember
 	if declared == nil {
@@ -55,16 +55,19 @@ func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) (a
 		Owns: func(existing *FleetMember, record async.Record) (bool, error) {
 			if other := existing.Properties.ClusterResourceID; !cluster.ID().Is(other) {
 				return false, azure.Stalled(infrav1.ClaimedByAnotherReason,
-					"The fleet's %s is the cluster %s. Remove that member in Azure, or remove spec.fleetsMember and add it again with another name", id.Short(), other)
+					"The fleet's %s is the cluster %s. "+
+						"Remove that member in Azure, or remove spec.fleetsMember and add it again with another name", id.Short(), other)
 			}
 			return record.Created, nil
 		},
 		Verify: func(existing async.Result[FleetMember]) error {
-			// The default group serves only to create a member.
+			// The default group applies only when the member is created.
 			chosen := declared.Group != "" && declared.Group != defaultGroup
-			if group := existing.Resource.Properties.Group; !existing.Ours && chosen && !strings.EqualFold(group, declared.Group) {
+			group := existing.Resource.Properties.Group
+			if !existing.Ours && chosen && !strings.EqualFold(group, declared.Group) {
 				return azure.Stalled(infrav1.FieldNotAppliedReason,
-					"spec.fleetsMember.group is %q, but the fleet's %s is in the group %q. It was not made for this Cluster, and gets no write: "+
+					"spec.fleetsMember.group is %q, but the fleet's %s is in the group %q. "+
+						"It was not made for this Cluster, and gets no write: "+
 						"change its group in Azure, or declare the one that it has", declared.Group, id.Short(), group)
 			}
 			return nil

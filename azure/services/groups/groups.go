@@ -27,7 +27,7 @@ type ResourceGroup struct {
 	Tags services.Tags `json:"tags"`
 }
 
-// Reconcile creates the groups that are missing and keeps the tags of those that are ours. Others are only read.
+// Reconcile creates the groups that are missing, and updates the tags of those that are ours. It only reads the others.
 // It returns each group as Azure has it, the cluster's own first.
 func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) ([]async.Result[ResourceGroup], error) {
 	var results []async.Result[ResourceGroup]
@@ -40,8 +40,8 @@ func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) ([
 	return results, errors.Join(errs...)
 }
 
-// Delete deletes the groups that are ours and hold nothing. gone lists what is known to have been deleted,
-// since ARM's list of a group's contents lags behind.
+// Delete deletes the groups that are ours and empty. gone lists the resources that are known to have been deleted,
+// because ARM's list of a group's contents lags behind.
 func Delete(ctx context.Context, c async.Client, cluster services.Cluster, neighbours services.Neighbours, gone []azure.ID) error {
 	var errs []error
 	for _, id := range cluster.GroupIDs() {
@@ -69,12 +69,14 @@ func spec(cluster services.Cluster, id azure.ID) async.Spec[ResourceGroup] {
 	}
 }
 
-// foreignContent does not go by tags, because Azure Policy can copy the group's onto everything in it.
+// foreignContent returns why a group's contents keep it from being deleted. It ignores their tags, because Azure Policy
+// can copy the group's tags onto everything in it.
 func foreignContent(ctx context.Context, c async.Client, cluster services.Cluster, id azure.ID, gone []azure.ID) (string, error) {
 	type resource struct {
 		ID string `json:"id"`
 	}
-	contents, err := azure.List[resource](ctx, c.ARM, azure.Query{ID: id.Collection("resources"), APIVersion: apiVersion, Freshness: azure.Fresh})
+	query := azure.Query{ID: id.Collection("resources"), APIVersion: apiVersion, Freshness: azure.Fresh}
+	contents, err := azure.List[resource](ctx, c.ARM, query)
 	if err != nil {
 		return "", err
 	}
@@ -89,27 +91,31 @@ func foreignContent(ctx context.Context, c async.Client, cluster services.Cluste
 		if version == "" {
 			return c.StillInUse(id, holds)
 		}
-		if going, err := c.GoneOrDeleting(ctx, source, version); err != nil {
+		leaving, err := c.GoneOrDeleting(ctx, source, version)
+		if err != nil {
 			return "", err
-		} else if !going {
+		}
+		if !leaving {
 			return c.StillInUse(id, holds)
 		}
-		if wait = c.AwaitLag(id, holds); wait == nil {
+		wait = c.AwaitLag(id, holds)
+		if wait == nil {
 			return holds, nil
 		}
 	}
 	if wait != nil {
 		return "", wait
 	}
-	// The list can lag behind a creation too, and deleting a group takes all that it holds.
+	// The list can lag behind a creation too, and deleting a group deletes everything in it.
 	return "", c.AwaitSecondRead(id, "it is empty")
 }
 
-// sourceOf returns the resource with which a listed one comes and goes. It has an API version if it is of a kind that
-// this cluster, or one beside it, may just have deleted.
+// sourceOf returns the resource that a listed one is created and deleted with, which is usually itself. It also returns
+// an API version with which to check on it, if it is of a kind that this cluster or a neighbour may just have deleted.
 func sourceOf(cluster services.Cluster, listed azure.ID) (_ azure.ID, version string) {
-	switch endpoint, ok := cluster.EndpointOf(listed); {
-	case ok:
+	endpoint, isEndpoint := cluster.EndpointOf(listed)
+	switch {
+	case isEndpoint:
 		return endpoint, services.NetworkAPIVersion
 	case strings.Contains(listed.Key(), "/microsoft.network/virtualnetworks/") && !cluster.AKSManagesNetwork():
 		return listed, services.NetworkAPIVersion

@@ -40,7 +40,10 @@ func (r Reader) OutboundIPs(ctx context.Context, cluster *acs.ManagedCluster) ([
 			// A cluster that is made again may be given the same ids for other addresses.
 			about: ptr.Deref(cluster.Properties.ResourceUID, ""),
 			values: func(ip publicIP) []string {
-				return slices.DeleteFunc([]string{cmp.Or(ip.Properties.Address, ip.Properties.Prefix)}, func(text string) bool { return text == "" })
+				if text := cmp.Or(ip.Properties.Address, ip.Properties.Prefix); text != "" {
+					return []string{text}
+				}
+				return nil
 			},
 		})
 		if err != nil {

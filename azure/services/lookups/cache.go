@@ -1,5 +1,5 @@
-// Package lookups reads what status shows and a cluster's body lacks. These facts change so rarely that they are
-// kept for a day, apart from the observations, and cost a resting cluster next to no calls.
+// Package lookups reads the facts that a cluster's status shows and that its body in Azure lacks. They change so rarely
+// that they have a cache of their own and are kept for a day, so a cluster at rest makes almost no calls for them.
 package lookups
 
 import (
@@ -20,10 +20,12 @@ import (
 )
 
 const (
+	// answerLife is how long an answer is kept.
 	answerLife = 24 * time.Hour
-	// refusalLife is how long it can take for a role that was missing to be noticed.
+	// refusalLife is how long a refusal is kept, and so how long it can take to notice a newly granted role.
 	refusalLife = 6 * time.Hour
-	firstRetry  = time.Minute
+	// firstRetry is the delay after a transient error. It doubles with each further one.
+	firstRetry = time.Minute
 )
 
 // Cache keeps the answers, never the bodies that they came from. Its zero value is ready for use.
@@ -40,7 +42,7 @@ type entry struct {
 	values []string
 	err    error
 	until  time.Time
-	// failures counts the passing faults in a row.
+	// failures counts the transient errors in a row.
 	failures int
 }
 
@@ -55,13 +57,13 @@ type Reader struct {
 type question[T any] struct {
 	id         azure.ID
 	apiVersion string
-	// about stands for whatever else the values depend on.
+	// about identifies whatever else the values depend on. It is part of the cache key.
 	about  string
 	values func(T) []string
 }
 
-// ask returns nil for what Azure refuses to show or does not have. Any error is an azure.DelayedError that says when to
-// ask again.
+// ask answers a question from the cache or from Azure. It returns nil if Azure refuses the call or has no such
+// resource. Any error is an azure.DelayedError that says when to ask again.
 func ask[T any](ctx context.Context, r Reader, q question[T]) ([]string, error) {
 	digest := sha256.Sum256([]byte(r.ARM.Identity() + "\n" + q.id.Key() + "\n" + q.about))
 	k := key(digest[:len(key{})])
@@ -70,7 +72,8 @@ func ask[T any](ctx context.Context, r Reader, q question[T]) ([]string, error) 
 		values, err := q.fetch(ctx, r.ARM)
 		if exhausted, ok := errors.AsType[*budget.ExhaustedError](err); ok {
 			return nil, &azure.DelayedError{Err: err, After: exhausted.After}
-		} else if err != nil {
+		}
+		if err != nil {
 			logr.FromContextOrDiscard(ctx).Info("Could not read a detail for the status", "resource", q.id.String(), "cause", err.Error())
 		}
 		known = known.next(values, err, r.Now)
@@ -95,13 +98,15 @@ func (q question[T]) fetch(ctx context.Context, arm *azure.Client) ([]string, er
 }
 
 func (e entry) next(values []string, err error, now time.Time) entry {
-	switch _, refused := errors.AsType[*azure.StalledError](err); {
+	_, refused := errors.AsType[*azure.StalledError](err)
+	switch {
 	case err == nil:
 		return entry{values: values, until: now.Add(answerLife)}
 	case refused || azure.IsAbsent(err):
 		return entry{until: now.Add(refusalLife)}
 	default:
-		return entry{err: err, failures: e.failures + 1, until: now.Add(min(firstRetry<<min(e.failures, 10), refusalLife))}
+		delay := min(firstRetry<<min(e.failures, 10), refusalLife)
+		return entry{err: err, failures: e.failures + 1, until: now.Add(delay)}
 	}
 }
 

@@ -36,9 +36,9 @@ type upgradeProfile struct {
 	} `json:"properties"`
 }
 
-// AvailableUpgrades returns the versions that a cluster can move to, oldest first and without previews. One read of
-// the region's list serves a subscription's clusters of a version. Only a cluster that the list leaves out, or whose
-// identity may not read it, is asked by itself.
+// AvailableUpgrades returns the versions that a cluster can move to, oldest first and without previews. One read of the
+// region's list serves all of a subscription's clusters that have the same version. The cluster's own upgrade profile
+// is read only if the list lacks its version, or if its identity may not read the list.
 func (r Reader) AvailableUpgrades(ctx context.Context, cluster services.Cluster, observed managedclusters.Observed) ([]string, error) {
 	version := observed.Version()
 	plan := ptr.Deref(observed.Resource.Properties.SupportPlan, acs.KubernetesSupportPlanKubernetesOfficial)
@@ -52,11 +52,12 @@ func (r Reader) AvailableUpgrades(ctx context.Context, cluster services.Cluster,
 		return found, err
 	}
 	return ask(ctx, r, question[upgradeProfile]{
-		id: cluster.ID().Child("upgradeProfiles", "default"), apiVersion: cluster.APIVersion(), about: about, values: upgradeProfile.upgrades,
+		id: cluster.ID().Child("upgradeProfiles", "default"), apiVersion: cluster.APIVersion(), about: about,
+		values: upgradeProfile.upgrades,
 	})
 }
 
-// upgrades is nil for a version that is not in the list, and empty for the newest.
+// upgrades returns nil for a version that is not in the list, and an empty slice for the newest version.
 func (list regionVersions) upgrades(from string, plan acs.KubernetesSupportPlan) []string {
 	var candidates []string
 	offered := map[string]bool{}

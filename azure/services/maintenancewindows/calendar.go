@@ -8,14 +8,14 @@ import (
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 )
 
-// calendar works out the days on which a window opens, since Azure refuses a start date that has begun, and a schedule
-// with an interval counts from that date. A window is taken to open first on the earliest matching day from its start
-// date, and then after each interval. Every day here is a midnight in UTC.
+// calendar works out the days on which a window opens. That is needed because Azure refuses a start date that has
+// begun, while a schedule with an interval counts from that date. The calendar assumes that a window first opens on the
+// earliest matching day from its start date, and then after each interval. Every day here is a midnight in UTC.
 type calendar struct {
 	schedule infrav1.MaintenanceSchedule
 	// today is the latest day that has begun, in UTC or in the window's time zone.
 	today time.Time
-	// zonesAgree is set while it is that day in both.
+	// zonesAgree is set while the date is the same in both time zones.
 	zonesAgree bool
 }
 
@@ -32,8 +32,8 @@ func (c calendar) begun(date string) (time.Time, bool) {
 	return day, err == nil && !day.After(c.today)
 }
 
-// settles reports whether the start date needs no comparing: it is past, and the one that Azure shows, if any, opens
-// the window on the same days from now on.
+// settles reports whether the start date can be left out of the comparison. It can if it is in the past, and the date
+// that Azure shows, if any, opens the window on the same days from now on.
 func (c calendar) settles(declared, shown string) bool {
 	start, begun := c.begun(cmp.Or(declared, shown))
 	other, err := time.Parse(time.DateOnly, shown)
@@ -41,8 +41,8 @@ func (c calendar) settles(declared, shown string) bool {
 	return begun && (err != nil || c.opening(start, tomorrow).Equal(c.opening(other, tomorrow)))
 }
 
-// sendable returns a start date that Azure takes and that keeps the rhythm of the given one.
-// With "", Azure counts from today.
+// sendable returns a start date that Azure accepts and that opens the window on the same days as the given one. It
+// returns "" if no date is needed, and Azure then counts from today.
 func (c calendar) sendable(date string) string {
 	start, begun := c.begun(date)
 	if !begun {
@@ -53,7 +53,7 @@ func (c calendar) sendable(date string) string {
 	}
 	tomorrow := c.today.AddDate(0, 0, 1)
 	next := c.opening(start, tomorrow)
-	// A date that is whole intervals later keeps the rhythm however Azure counts, but it may pass over the next opening.
+	// A date that is whole intervals later gives the same days however Azure counts, but it may skip the next opening.
 	later := start
 	for n := 1; later.Before(tomorrow); n++ {
 		later = c.advance(start, n)
@@ -80,10 +80,11 @@ func (c calendar) isMonthly() bool {
 	return c.schedule.AbsoluteMonthly != nil || c.schedule.RelativeMonthly != nil
 }
 
-// interval is in the schedule's own unit.
+// interval returns the schedule's interval in its own unit: days, weeks or months.
 func (c calendar) interval() int {
 	var interval int32
-	switch s := c.schedule; {
+	s := c.schedule
+	switch {
 	case s.AbsoluteMonthly != nil:
 		interval = s.AbsoluteMonthly.IntervalMonths
 	case s.RelativeMonthly != nil:
@@ -97,7 +98,8 @@ func (c calendar) interval() int {
 }
 
 func (c calendar) advance(day time.Time, intervals int) time.Time {
-	switch n := intervals * c.interval(); {
+	n := intervals * c.interval()
+	switch {
 	case c.isMonthly():
 		return day.AddDate(0, n, 0)
 	case c.schedule.Weekly != nil:
@@ -108,7 +110,7 @@ func (c calendar) advance(day time.Time, intervals int) time.Time {
 }
 
 // firstMatch returns the earliest day, from a given one on, that the schedule names. Every valid schedule names one
-// within two months, and any other is for Azure to refuse.
+// within two months. An invalid one is left for Azure to refuse.
 func (c calendar) firstMatch(from time.Time) time.Time {
 	for day := from; day.Before(from.AddDate(0, 2, 0)); day = day.AddDate(0, 0, 1) {
 		if c.matches(day) {
@@ -121,7 +123,8 @@ func (c calendar) firstMatch(from time.Time) time.Time {
 func (c calendar) matches(day time.Time) bool {
 	lastOfMonth := time.Date(day.Year(), day.Month()+1, 0, 0, 0, 0, 0, time.UTC).Day()
 	weekday := infrav1.Weekday(day.Weekday().String())
-	switch s := c.schedule; {
+	s := c.schedule
+	switch {
 	case s.AbsoluteMonthly != nil:
 		return day.Day() == min(int(s.AbsoluteMonthly.DayOfMonth), lastOfMonth)
 	case s.RelativeMonthly != nil && s.RelativeMonthly.WeekIndex == "Last":

@@ -15,22 +15,22 @@ import (
 
 // Rules say how a maintenance configuration is compared and updated.
 var Rules = drift.Rules{
-	// A schedule is of one kind only.
+	// A schedule has exactly one kind, so it is replaced as a whole.
 	"properties.maintenanceWindow.schedule": {Whole: true},
-	// These are the older form of a window, which the declared one displaces.
+	// These are the older form of a window, which the declared window replaces.
 	"properties.timeInWeek":     {Omit: true},
 	"properties.notAllowedTime": {Omit: true},
 }
 
-// MaintenanceConfiguration is the part of Azure's model that is read. The API spells a window as ARM does.
+// MaintenanceConfiguration is the part of Azure's maintenance configuration that the provider reads.
 type MaintenanceConfiguration struct {
 	Properties struct {
 		Window infrav1.MaintenanceWindow `json:"maintenanceWindow"`
 	} `json:"properties"`
 }
 
-// Reconcile makes the declared windows exist, and deletes those that were dropped from the spec. It reads no other.
-// It returns the declared ones as Azure has them, in the order of the spec.
+// Reconcile makes the declared windows exist, and deletes those that were dropped from the spec. It does not read any
+// other window. It returns the declared ones as Azure has them, in the order of the spec.
 func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) ([]async.Result[MaintenanceConfiguration], error) {
 	return async.ReconcileList(ctx, c, async.List[infrav1.MaintenanceWindow, MaintenanceConfiguration]{
 		Entries: cluster.ControlPlane.Spec.MaintenanceWindows,
@@ -62,7 +62,8 @@ func declaredSpec(
 		shown = existing.Resource.Properties.Window.StartDate
 	}
 	if days.settles(declared.StartDate, shown) {
-		s.Rules = Rules.With(drift.Rules{"properties.maintenanceWindow.startDate": {When: func(drift.Document) bool { return false }}})
+		never := func(drift.Document) bool { return false }
+		s.Rules = Rules.With(drift.Rules{"properties.maintenanceWindow.startDate": {When: never}})
 	}
 	s.Prepare = func(_ context.Context, seen async.Result[MaintenanceConfiguration], body drift.Document, _ azure.Freshness) error {
 		path := []string{"properties", "maintenanceWindow", "startDate"}
@@ -70,7 +71,8 @@ func declaredSpec(
 		if seen.Resource != nil && !reflect.DeepEqual(seen.Resource.Properties.Window.Schedule, declared.Schedule) {
 			drift.Delete(body, path...)
 		}
-		if date := days.sendable(cmp.Or(declared.StartDate, drift.Text(body, path...))); date != "" {
+		date := days.sendable(cmp.Or(declared.StartDate, drift.Text(body, path...)))
+		if date != "" {
 			drift.Set(body, date, path...)
 		} else {
 			drift.Delete(body, path...)
@@ -81,10 +83,12 @@ func declaredSpec(
 }
 
 func spec(cluster services.Cluster, name string) async.Spec[MaintenanceConfiguration] {
-	return async.Spec[MaintenanceConfiguration]{ID: cluster.ID().Child("maintenanceConfigurations", name), APIVersion: cluster.APIVersion(), Rules: Rules}
+	return async.Spec[MaintenanceConfiguration]{
+		ID: cluster.ID().Child("maintenanceConfigurations", name), APIVersion: cluster.APIVersion(), Rules: Rules,
+	}
 }
 
-// desired relies on the API spelling a window as ARM does.
+// desired converts a window directly, because the API type has the same JSON form as ARM's.
 func desired(declared infrav1.MaintenanceWindow) (drift.Document, error) {
 	declared.UTCOffset = cmp.Or(declared.UTCOffset, "+00:00")
 	window, err := drift.From(declared)

@@ -13,7 +13,8 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
 )
 
-// member is a part of a target that needs an address of its own. Azure wants each static address to name one.
+// member is a part of an endpoint's target that needs an address of its own. Azure requires each static address to name
+// a member.
 type member struct{ group, name string }
 
 func (m member) is(other member) bool {
@@ -24,11 +25,13 @@ func (m member) is(other member) bool {
 type memberSource struct {
 	// names are the same for every target of the type.
 	names []string
-	// apiVersion is set instead where they depend on the target's regions or settings, so that it has to be asked.
+	// apiVersion is set instead if the names depend on the target's regions or settings, and so have to be read from
+	// it.
 	apiVersion string
 }
 
-// memberSources holds the exceptions. Most services, Storage and SQL among them, have one member, named like its group.
+// memberSources holds the exceptions. Most services, such as Storage and SQL, have one member that has the name of its
+// group.
 var memberSources = map[string]memberSource{
 	"microsoft.network/privatelinkservices":  {},
 	"microsoft.network/applicationgateways":  {},
@@ -39,8 +42,8 @@ var memberSources = map[string]memberSource{
 	"microsoft.insights/privatelinkscopes":   {apiVersion: "2021-09-01"},
 }
 
-// nameMembers gives a member to each static address of a request that has none. They go in the order of the spec's
-// groups, and within a group in that of their names.
+// nameMembers assigns a member to each static address in a request that has none. Members are assigned in the order of
+// the spec's groups, and by name within a group.
 func nameMembers(ctx context.Context, c async.Client, id azure.ID, body drift.Document) error {
 	connections := slices.Concat(elementsOf(body, automaticConnections), elementsOf(body, manualConnections))
 	var groups []string
@@ -79,8 +82,10 @@ func nameMembers(ctx context.Context, c async.Client, id azure.ID, body drift.Do
 	}
 	if len(names) > 0 && len(free) != len(unnamed) {
 		return azure.Stalled(infrav1.InvalidSpecReason,
-			"%s needs exactly one address for each member of its target (%s), and has %d. Correct its privateIPAddresses in spec.virtualNetwork.subnet.privateEndpoints. "+
-				"If the target has other members: %s", id.Short(), strings.Join(names, ", "), len(taken)+len(unnamed), azure.MemberNamesRemedy)
+			"%s needs exactly one address for each member of its target (%s), and has %d. "+
+				"Correct its privateIPAddresses in spec.virtualNetwork.subnet.privateEndpoints. "+
+				"If the target has other members: %s",
+			id.Short(), strings.Join(names, ", "), len(taken)+len(unnamed), azure.MemberNamesRemedy)
 	}
 	for i, configuration := range unnamed {
 		drift.Delete(configuration, "properties", "groupId")
@@ -98,7 +103,8 @@ func membersOf(ctx context.Context, c async.Client, id, target azure.ID, group s
 	source, isException := memberSources[target.FullType()]
 	if !isException {
 		return []string{group}, nil
-	} else if source.apiVersion == "" {
+	}
+	if source.apiVersion == "" {
 		return source.names, nil
 	}
 
@@ -111,11 +117,14 @@ func membersOf(ctx context.Context, c async.Client, id, target azure.ID, group s
 	offered, err := azure.List[privateLinkResource](ctx, c.ARM, azure.Query{
 		ID: target.Collection("privateLinkResources"), APIVersion: source.apiVersion, Freshness: azure.Recent,
 	})
-	if refusal, ok := errors.AsType[*azure.ResponseError](err); ok && (refusal.Status == http.StatusForbidden || azure.IsAbsent(err)) {
+	refusal, refused := errors.AsType[*azure.ResponseError](err)
+	if refused && (refusal.Status == http.StatusForbidden || azure.IsAbsent(err)) {
 		return nil, azure.Stalled(infrav1.RejectedByAzureReason,
-			"The static addresses of %s must name the members of %s, which cannot be read (%s). Check privateLinkServiceID, and give the identity the role Reader on it. Otherwise: %s",
+			"The static addresses of %s must name the members of %s, which cannot be read (%s). "+
+				"Check privateLinkServiceID, and give the identity the role Reader on it. Otherwise: %s",
 			id.Short(), target.Short(), refusal.Body.Code, azure.MemberNamesRemedy)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	var groups []string
@@ -125,6 +134,7 @@ func membersOf(ctx context.Context, c async.Client, id, target azure.ID, group s
 		}
 		groups = append(groups, resource.Properties.Group)
 	}
-	return nil, azure.Stalled(infrav1.InvalidSpecReason, "%s has no group %q. Set the groupIDs of %s in spec.virtualNetwork.subnet.privateEndpoints to one of: %s",
+	return nil, azure.Stalled(infrav1.InvalidSpecReason,
+		"%s has no group %q. Set the groupIDs of %s in spec.virtualNetwork.subnet.privateEndpoints to one of: %s",
 		target.Short(), group, id.Short(), strings.Join(groups, ", "))
 }

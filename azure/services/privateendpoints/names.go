@@ -8,19 +8,23 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
 )
 
-// nameElements completes the IP configurations and connections that the spec leaves unnamed. One that Azure has already
-// keeps its name, or its lack of one: under another name it would be a new one, and a new connection needs a new approval.
+// nameElements names the IP configurations and connections that the spec leaves unnamed. One that exists in Azure keeps
+// the name that it has there, even an empty one. Azure would treat it as new under another name, and a new connection
+// needs a new approval.
 func nameElements(endpoint string, body, existing drift.Document) {
 	nameList(body, existing, "ipConfigurations", "ipconfig", address)
 	nameList(body, existing, automaticConnections, endpoint+"-", target)
 	nameList(body, existing, manualConnections, endpoint+"-", target)
 }
 
-// nameList takes two elements with the same identity to be the same.
+// nameList names the elements of one list. Two elements are the same if identity returns the same for both. A new
+// element gets the prefix and a number.
 func nameList(body, existing drift.Document, list, prefix string, identity func(drift.Document) string) {
 	wanted := elementsOf(body, list)
 	taken := func(name string) bool {
-		return name != "" && slices.ContainsFunc(wanted, func(other drift.Document) bool { return strings.EqualFold(drift.Text(other, "name"), name) })
+		return name != "" && slices.ContainsFunc(wanted, func(other drift.Document) bool {
+			return strings.EqualFold(drift.Text(other, "name"), name)
+		})
 	}
 	known := elementsOf(existing, list)
 	var added []int
@@ -70,7 +74,7 @@ func target(connection drift.Document) string {
 	return targetKey(drift.Text(connection, "properties", "privateLinkServiceId"), groupsOf(connection))
 }
 
-// targetKey is equal for two connections to the same parts of the same resource.
+// targetKey returns a key that is equal for two connections to the same groups of the same resource.
 func targetKey(resource string, groups []string) string {
 	parts := strings.Fields(strings.ToLower(strings.Join(groups, " ")))
 	slices.Sort(parts)

@@ -15,7 +15,8 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
 )
 
-// Rules say how a private endpoint is compared and updated. A PUT replaces it, so all else is repeated.
+// Rules say how a private endpoint is compared and updated. A PUT replaces the endpoint, so an update repeats all other
+// fields.
 var Rules = drift.Rules{
 	"location":                              {Location: true, Fixed: true},
 	"tags":                                  {Entries: true},
@@ -23,7 +24,7 @@ var Rules = drift.Rules{
 	"properties.subnet":                     {Fixed: true},
 	"properties.customNetworkInterfaceName": {Fixed: true},
 
-	// Only Azure sets these. A connection's state is its target's to decide, and repeating it could undo an approval.
+	// Only Azure sets these. The target decides a connection's state, and sending that back could undo an approval.
 	"properties.customDnsConfigs":                                 {ReadOnly: true},
 	"properties.networkInterfaces":                                {ReadOnly: true},
 	"properties.resourceGuid":                                     {ReadOnly: true},
@@ -34,7 +35,7 @@ var Rules = drift.Rules{
 	"properties.ipConfigurations.*.id":                            {ReadOnly: true},
 	"properties.privateLinkServiceConnections.*.id":               {ReadOnly: true},
 	"properties.manualPrivateLinkServiceConnections.*.id":         {ReadOnly: true},
-	// The owner of the service gets the message; it need not come back. keepMessages puts it into an update.
+	// The message is for the owner of the service, and Azure may not show it. keepMessages adds it to an update.
 	"properties.*.*.properties.requestMessage": {ReadOnly: true},
 }
 
@@ -50,8 +51,8 @@ type PrivateEndpoint struct {
 	} `json:"properties"`
 }
 
-// Reconcile makes the declared endpoints exist. One dropped from the spec stays until the cluster goes, as in CAPZ.
-// It returns the declared ones as Azure has them, in the order of the spec.
+// Reconcile makes the declared endpoints exist. As in CAPZ, an endpoint that is dropped from the spec stays until the
+// cluster is deleted. Reconcile returns the declared ones as Azure has them, in the order of the spec.
 func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) ([]async.Result[PrivateEndpoint], error) {
 	return async.ReconcileList(ctx, c, endpoints(ctx, c, cluster))
 }
@@ -68,7 +69,9 @@ func endpoints(ctx context.Context, c async.Client, cluster services.Cluster) as
 	}
 }
 
-func declaredSpec(c async.Client, cluster services.Cluster, id azure.ID, declared infrav1.PrivateEndpoint) async.Spec[PrivateEndpoint] {
+func declaredSpec(
+	c async.Client, cluster services.Cluster, id azure.ID, declared infrav1.PrivateEndpoint,
+) async.Spec[PrivateEndpoint] {
 	wanted := desired(cluster, declared)
 	return async.Spec[PrivateEndpoint]{
 		ID: id, APIVersion: services.NetworkAPIVersion, Rules: Rules, Desired: wanted,
@@ -86,14 +89,16 @@ func declaredSpec(c async.Client, cluster services.Cluster, id azure.ID, declare
 	}
 }
 
-// adopts refuses an endpoint that only shares its name with the declared one: a network's group may hold many teams'.
+// adopts returns an error for an endpoint that only shares its name with the declared one. A network's resource group
+// may hold the endpoints of many teams.
 func adopts(cluster services.Cluster, id azure.ID, existing *PrivateEndpoint) error {
 	subnet := existing.Properties.Subnet.ID
 	if err := cluster.Adopts(id, existing.Tags); err != nil || cluster.Owns(existing.Tags) || cluster.SubnetID("").Is(subnet) {
 		return err
 	}
 	return azure.Stalled(infrav1.ClaimedByAnotherReason,
-		"%s exists already, in another subnet: %s. Use another name in spec.virtualNetwork.subnet.privateEndpoints", id.Short(), subnet)
+		"%s exists already, in another subnet: %s. "+
+			"Use another name in spec.virtualNetwork.subnet.privateEndpoints", id.Short(), subnet)
 }
 
 // Delete deletes the endpoints that are ours, declared or dropped, and returns those that are gone.
@@ -115,7 +120,8 @@ func endpointID(cluster services.Cluster, name string) azure.ID {
 	return cluster.NetworkGroupID().Provider("Microsoft.Network").Child("privateEndpoints", name)
 }
 
-// desired holds no name that the spec does not give, so that any name which Azure has will do.
+// desired returns an endpoint's body. It names a connection or an address only if the spec does, so that any name in
+// Azure matches.
 func desired(cluster services.Cluster, declared infrav1.PrivateEndpoint) drift.Document {
 	properties := drift.Document{"subnet": drift.Document{"id": cluster.SubnetID("").String()}}
 	if declared.CustomNetworkInterfaceName != "" {
@@ -149,6 +155,8 @@ func desired(cluster services.Cluster, declared infrav1.PrivateEndpoint) drift.D
 	tags := cluster.Tags(declared.Name)
 	delete(tags, services.RoleTag)
 	return drift.Document{
-		"location": cmp.Or(services.Location(declared.Location), cluster.Location()), "tags": drift.Object(tags), "properties": properties,
+		"location":   cmp.Or(services.Location(declared.Location), cluster.Location()),
+		"tags":       drift.Object(tags),
+		"properties": properties,
 	}
 }

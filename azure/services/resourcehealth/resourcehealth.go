@@ -8,7 +8,7 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
 )
 
-// The availability states that are told apart.
+// These are the availability states that the provider tells apart.
 const (
 	Available   = "Available"
 	Unavailable = "Unavailable"

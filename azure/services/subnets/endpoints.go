@@ -17,8 +17,8 @@ type serviceEndpoint struct {
 	Locations []string `json:"locations"`
 }
 
-// checkEndpoints reports the declared service endpoints that someone else's subnet lacks. They are all that the spec
-// asks of one: its range serves only to create it.
+// checkEndpoints returns an error if someone else's subnet lacks a declared service endpoint. Nothing else is required
+// of such a subnet, because the declared range applies only when a subnet is created.
 func checkEndpoints(cluster services.Cluster, existing async.Result[Subnet]) error {
 	if existing.Ours {
 		return nil
@@ -37,12 +37,14 @@ func checkEndpoints(cluster services.Cluster, existing async.Result[Subnet]) err
 			"add them in Azure, or remove them from the spec", cluster.SubnetID("").Short(), strings.Join(lacking, ", "))
 }
 
-// covers allows for more locations than are declared, since Azure chooses them for some services.
+// covers reports whether an endpoint provides the declared one. It may have more locations, because Azure chooses them
+// for some services.
 func (e serviceEndpoint) covers(declared infrav1.ServiceEndpoint) bool {
 	lacks := func(want string) bool {
 		return !slices.ContainsFunc(e.Locations, func(have string) bool { return services.Location(have) == services.Location(want) })
 	}
-	return strings.EqualFold(e.Service, declared.Service) && (e.isWidest(declared.Locations) || !slices.ContainsFunc(declared.Locations, lacks))
+	hasLocations := e.isWidest(declared.Locations) || !slices.ContainsFunc(declared.Locations, lacks)
+	return strings.EqualFold(e.Service, declared.Service) && hasLocations
 }
 
 // isWidest reports whether Azure has answered the declared locations with all that the service offers. Most services
@@ -62,7 +64,8 @@ func azureChose(want, have any) bool {
 	return !narrows && shown.isWidest(declared.Locations)
 }
 
-// keepIdentifiers amends an update. The spec has no field for the address that identifies an endpoint to its service.
+// keepIdentifiers copies each service endpoint's networkIdentifier into an update. The spec has no field for it, so the
+// update would otherwise remove it.
 func keepIdentifiers(existing, body drift.Document) {
 	for _, endpoint := range endpointsOf(body) {
 		for _, known := range endpointsOf(existing) {

@@ -14,16 +14,20 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/services/virtualnetworks"
 )
 
-// ReconcileForPods creates the named pod subnets that are missing from a network of ours. One that exists gets no
-// write. In someone else's network no range is ours to choose, so a missing one is reported.
-// One that is stalled holds no other back. It returns each subnet that it got to as Azure has it, sorted by name.
+// ReconcileForPods creates the named pod subnets that are missing from a network of ours. It never writes to one that
+// exists. In someone else's network it cannot choose a range, so it reports a missing subnet. A subnet that is stalled
+// does not hold back the others.
+//
+// It returns the subnets as Azure has them, sorted by name. The list ends at the first one that has to wait or be
+// retried.
 func ReconcileForPods(ctx context.Context, c async.Client, cluster services.Cluster, names []string) ([]async.Result[Subnet], error) {
 	if cluster.AKSManagesNetwork() {
 		return nil, nil
 	}
 	var results []async.Result[Subnet]
 	var errs []error
-	seen, planned := []azure.ID{cluster.SubnetID("")}, []netip.Prefix(nil)
+	var planned []netip.Prefix
+	seen := []azure.ID{cluster.SubnetID("")}
 	for _, name := range slices.Sorted(slices.Values(names)) {
 		id := cluster.SubnetID(name)
 		if id.In(seen) {
@@ -42,12 +46,16 @@ func ReconcileForPods(ctx context.Context, c async.Client, cluster services.Clus
 		before, _ := c.Records.Record(id)
 		result, err := async.CreateResource(ctx, c, s)
 		results = append(results, result)
-		if after, _ := c.Records.Record(id); err == nil && virtualnetworks.ShowsMade(after) && !virtualnetworks.ShowsMade(before) {
-			err = azure.Waiting(infrav1.CreatingReason, "%s has been made, and its network is about to get the tag that says so", id.Short())
+		after, _ := c.Records.Record(id)
+		if err == nil && virtualnetworks.ShowsMade(after) && !virtualnetworks.ShowsMade(before) {
+			err = azure.Waiting(infrav1.CreatingReason,
+				"%s has been made, and its network is about to get the tag that says so", id.Short())
 		}
-		// A network takes one write at a time. A plan makes none, and lists them all.
 		errs = append(errs, err)
-		if _, stalled := errors.AsType[*azure.StalledError](err); c.PlanOnly {
+		// A network accepts one write at a time, so the loop stops at a subnet that is not done. A plan writes nothing,
+		// so it goes on and lists every subnet.
+		_, stalled := errors.AsType[*azure.StalledError](err)
+		if c.PlanOnly {
 			planned = append(planned, chosen)
 		} else if err != nil && !stalled {
 			break
@@ -56,28 +64,36 @@ func ReconcileForPods(ctx context.Context, c async.Client, cluster services.Clus
 	return results, errors.Join(errs...)
 }
 
-func choosePodRange(ctx context.Context, c async.Client, cluster services.Cluster, id azure.ID, freshness azure.Freshness, planned []netip.Prefix) (netip.Prefix, error) {
+func choosePodRange(
+	ctx context.Context, c async.Client, cluster services.Cluster, id azure.ID, freshness azure.Freshness, planned []netip.Prefix,
+) (netip.Prefix, error) {
 	network, err := networkWithout(ctx, c, cluster, id, freshness)
 	if err != nil {
 		return netip.Prefix{}, err
 	}
 	const missing = "A pool's spec.podSubnetName names %s, which does not exist, and "
 	if network.Resource != nil && !network.Ours {
-		return netip.Prefix{}, azure.Stalled(infrav1.InvalidSpecReason, missing+"%s was not made for this Cluster. Create the subnet in Azure, or make the pool again with the name of one that exists", id.Short(), cluster.VNetID().Short())
+		return netip.Prefix{}, azure.Stalled(infrav1.InvalidSpecReason,
+			missing+"%s was not made for this Cluster. "+
+				"Create the subnet in Azure, or make the pool again with the name of one that exists",
+			id.Short(), cluster.VNetID().Short())
 	}
-	// The old tag would disown the new subnet if that got another range.
+	// If the new subnet got another range than the old tag holds, it would not count as ours.
 	if network.Resource.TaggedRange(id) != "" && !c.PlanOnly {
-		return netip.Prefix{}, azure.Waiting(infrav1.AzureBusyReason, "%s is made again once its network has lost the tag of the one that has gone", id.Short())
+		return netip.Prefix{}, azure.Waiting(infrav1.AzureBusyReason,
+			"%s is made again once its network has lost the tag of the one that has gone", id.Short())
 	}
 	free, ok := virtualnetworks.FreePodRange(cluster, network, planned)
 	if !ok {
-		return free, azure.Stalled(infrav1.InvalidSpecReason, missing+"%s has no free /24 for it. Add a range to the network's address space in Azure", id.Short(), cluster.VNetID().Short())
+		return free, azure.Stalled(infrav1.InvalidSpecReason,
+			missing+"%s has no free /24 for it. Add a range to the network's address space in Azure",
+			id.Short(), cluster.VNetID().Short())
 	}
 	return free, nil
 }
 
-// AwaitForPods returns the wait of a new pool whose pod subnet is not there yet, or why that will not be made.
-// Azure would refuse the pool.
+// AwaitForPods returns a WaitingError while a new pool's pod subnet does not exist yet, because Azure would refuse the
+// pool. It returns a StalledError if the subnet cannot be created.
 func AwaitForPods(ctx context.Context, c async.Client, cluster services.Cluster, name string) error {
 	if name == "" || cluster.AKSManagesNetwork() {
 		return nil
@@ -95,10 +111,12 @@ func AwaitForPods(ctx context.Context, c async.Client, cluster services.Cluster,
 		}
 	}
 	return azure.Waiting(infrav1.WaitingForControlPlaneReason,
-		"The pool is created once its pod subnet, %s, exists. The control plane's condition %s says how that is going", s.ID.Short(), infrav1.SubnetsReadyCondition)
+		"The pool is created once its pod subnet, %s, exists. The control plane's condition %s says how that is going",
+		s.ID.Short(), infrav1.SubnetsReadyCondition)
 }
 
-// deleteForPods goes by the network's tags and the record, since the pools that named the subnets have gone by now.
+// deleteForPods deletes the pod subnets that we made. It finds them by the network's tags and the records, because the
+// pools that named them have gone by now.
 func deleteForPods(ctx context.Context, c async.Client, cluster services.Cluster, neighbours services.Neighbours) error {
 	network, err := virtualnetworks.Get(ctx, c, cluster, azure.Recent)
 	if err != nil {
@@ -122,37 +140,44 @@ func deleteForPods(ctx context.Context, c async.Client, cluster services.Cluster
 	return errors.Join(errs...)
 }
 
-// needingPodSubnet takes any neighbour in the network to have a pool that names a pod subnet, and so to need that for as
-// long as its nodes' subnet. To wait for as long as it needs the network would let two clusters wait for each other.
+// needingPodSubnet returns why a neighbour keeps a pod subnet from being deleted. It assumes that any neighbour in the
+// same network uses the pod subnet for as long as it uses its nodes' subnet. If it waited until the neighbour had left
+// the network, two clusters could wait for each other.
 func needingPodSubnet(neighbours services.Neighbours, id azure.ID) (why string, wait error) {
 	for _, other := range neighbours {
 		if !other.VNetID().Contains(id) {
 			continue
 		}
-		if why, err := (services.Neighbours{other}).Needing(other.SubnetID("")); why != "" {
+		why, err := (services.Neighbours{other}).Needing(other.SubnetID(""))
+		if why != "" {
 			return why, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			wait = azure.Waiting(infrav1.DeletingReason,
-				"%s is deleted once the control plane %s/%s has left its network", id.Short(), other.ControlPlane.Namespace, other.ControlPlane.Name)
+				"%s is deleted once the control plane %s/%s has left its network",
+				id.Short(), other.ControlPlane.Namespace, other.ControlPlane.Name)
 		}
 	}
 	return "", wait
 }
 
-func podSpec(ctx context.Context, c async.Client, cluster services.Cluster, id azure.ID, freshness azure.Freshness) async.Spec[Subnet] {
+func podSpec(
+	ctx context.Context, c async.Client, cluster services.Cluster, id azure.ID, freshness azure.Freshness,
+) async.Spec[Subnet] {
 	return async.Spec[Subnet]{
 		ID: id, APIVersion: services.NetworkAPIVersion, Rules: Rules, Desired: drift.Document{},
 		Owns: func(existing *Subnet, record async.Record) (bool, error) {
 			network, err := virtualnetworks.Get(ctx, c, cluster, freshness)
 			if network.Absent {
 				return false, awaitNetwork(id)
-			} else if !network.Ours {
+			}
+			if !network.Ours {
 				return false, err
 			}
 			if made := network.Resource.TaggedRange(id); made != "" {
 				return existing.Properties.AddressPrefix == made || slices.Contains(existing.Properties.AddressPrefixes, made), nil
 			}
-			// The tag comes after the subnet.
+			// The network gets its tag only after the subnet is made. Until then, the record decides.
 			return record.Created, nil
 		},
 	}

@@ -25,7 +25,7 @@ var Rules = drift.Rules{
 	"properties.serviceEndpoints.*":             {Accepts: azureChose},
 }.With(virtualnetworks.SubnetRequestRules)
 
-// Subnet is the part of Azure's model that is read.
+// Subnet is the part of Azure's subnet that the provider reads.
 type Subnet struct {
 	Properties struct {
 		AddressPrefix           string            `json:"addressPrefix"`
@@ -41,8 +41,8 @@ type reference struct {
 	ID string `json:"id"`
 }
 
-// Reconcile creates the subnet if it is missing and keeps it as declared if it is ours. Another's is only read.
-// It returns the subnet as Azure has it, or an empty result if AKS manages the network.
+// Reconcile creates the subnet if it is missing, and updates it if it is ours. It only reads someone else's subnet. It
+// returns the subnet as Azure has it, or an empty result if AKS manages the network.
 func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) (async.Result[Subnet], error) {
 	if cluster.AKSManagesNetwork() {
 		return async.Result[Subnet]{}, nil
@@ -60,10 +60,10 @@ func Delete(ctx context.Context, c async.Client, cluster services.Cluster, neigh
 	if cluster.AKSManagesNetwork() {
 		return nil
 	}
-	pods := deleteForPods(ctx, c, cluster, neighbours)
-	// A network takes one write at a time. A plan makes none, and lists them all.
-	if pods != nil && !c.PlanOnly {
-		return pods
+	podsErr := deleteForPods(ctx, c, cluster, neighbours)
+	// A network accepts one write at a time. A plan writes nothing, so it goes on and lists every deletion.
+	if podsErr != nil && !c.PlanOnly {
+		return podsErr
 	}
 	s, err := spec(ctx, c, cluster, azure.Recent)
 	if err != nil {
@@ -76,7 +76,7 @@ func Delete(ctx context.Context, c async.Client, cluster services.Cluster, neigh
 		return addressesIn(ctx, c, cluster, s.ID, existing)
 	}
 	_, err = async.DeleteResource(ctx, c, s, nil)
-	return errors.Join(pods, err)
+	return errors.Join(podsErr, err)
 }
 
 func spec(ctx context.Context, c async.Client, cluster services.Cluster, freshness azure.Freshness) (async.Spec[Subnet], error) {
@@ -128,18 +128,24 @@ func awaitNetwork(subnet azure.ID) error {
 	return azure.Waiting(infrav1.AzureBusyReason, "Azure shows %s but not its network, so it is asked again", subnet.Short())
 }
 
-// networkWithout returns the network, once it agrees that it lacks a subnet. A request to create would strip a subnet
-// that is there after all of its security group and routes.
-func networkWithout(ctx context.Context, c async.Client, cluster services.Cluster, id azure.ID, freshness azure.Freshness) (async.Result[virtualnetworks.VirtualNetwork], error) {
+// networkWithout returns the network. On a fresh read, it returns a WaitingError if the network lists a subnet that
+// seemed to be missing. If that subnet exists after all, a request to create it would remove its security group and
+// routes.
+func networkWithout(
+	ctx context.Context, c async.Client, cluster services.Cluster, id azure.ID, freshness azure.Freshness,
+) (async.Result[virtualnetworks.VirtualNetwork], error) {
 	network, err := virtualnetworks.Get(ctx, c, cluster, freshness)
 	if freshness == azure.Fresh && virtualnetworks.Lists(network, id) {
-		return network, azure.Waiting(infrav1.AzureBusyReason, "Azure does not show %s although its network lists it, so it is asked again", id.Short())
+		return network, azure.Waiting(infrav1.AzureBusyReason,
+			"Azure does not show %s although its network lists it, so it is asked again", id.Short())
 	}
 	return network, err
 }
 
 // addIPv6Range gives the request for a new subnet a range of the one size that Azure allows.
-func addIPv6Range(ctx context.Context, c async.Client, cluster services.Cluster, body drift.Document, freshness azure.Freshness) error {
+func addIPv6Range(
+	ctx context.Context, c async.Client, cluster services.Cluster, body drift.Document, freshness azure.Freshness,
+) error {
 	network, err := virtualnetworks.Get(ctx, c, cluster, freshness)
 	if err != nil {
 		return err
@@ -147,7 +153,8 @@ func addIPv6Range(ctx context.Context, c async.Client, cluster services.Cluster,
 	free, ok := virtualnetworks.FreeIPv6Range(cluster, network)
 	if !ok {
 		return azure.Stalled(infrav1.InvalidSpecReason,
-			"A dual-stack cluster needs an IPv6 range for its nodes, and %s has no free /64. Add an IPv6 range to its address space in Azure", cluster.VNetID().Short())
+			"A dual-stack cluster needs an IPv6 range for its nodes, and %s has no free /64. "+
+				"Add an IPv6 range to its address space in Azure", cluster.VNetID().Short())
 	}
 	drift.Set(body, drift.List(drift.Text(body, "properties", "addressPrefix"), free.String()), "properties", "addressPrefixes")
 	drift.Delete(body, "properties", "addressPrefix")

@@ -14,11 +14,12 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
 )
 
-// This file keeps the proof of which pod subnets we made. Users make them in our networks too, a subnet has no tags,
-// and the record can be lost. So the network has a tag for each.
+// This file keeps track of which pod subnets the provider made. Users also make subnets in our networks, a subnet has
+// no tags, and a record can be lost. So the network gets a tag for each pod subnet that we made.
 
-// podSubnetTag is followed by a subnet's name in lower case. Its value is the range that the subnet was made with,
-// which tells it from one that someone makes under its name before we have noticed it gone. It is a stored format.
+// podSubnetTag starts the key of such a tag, and the subnet's name in lower case follows. The value is the range that
+// the subnet was made with. That tells it from a subnet that someone makes under the same name before we notice that
+// ours has gone. It is a stored format.
 const podSubnetTag = "cluster-api-provider-aks_pod-subnet_"
 
 func tagOf(subnet azure.ID) string { return podSubnetTag + strings.ToLower(subnet.Name()) }
@@ -44,7 +45,7 @@ func (n *VirtualNetwork) taggedNames() (names []string) {
 	return names
 }
 
-// PodSubnets lists those that may be of our making, since the network's tags or the record mention them.
+// PodSubnets lists the pod subnets that we may have made: those that the network's tags or the records mention.
 func PodSubnets(c async.Client, cluster services.Cluster, network *VirtualNetwork) (ids []azure.ID) {
 	names := network.taggedNames()
 	for _, id := range c.Records.Recorded() {
@@ -53,15 +54,17 @@ func PodSubnets(c async.Client, cluster services.Cluster, network *VirtualNetwor
 		}
 	}
 	for _, name := range names {
-		if id := cluster.VNetID().Child("subnets", name); !id.In(ids) && !id.Is(cluster.SubnetID("").String()) {
+		id := cluster.VNetID().Child("subnets", name)
+		if !id.In(ids) && !id.Is(cluster.SubnetID("").String()) {
 			ids = append(ids, id)
 		}
 	}
 	return ids
 }
 
-// podSubnetTags returns the tags that a network of ours is to have for its pod subnets. A subnet gets its tag once it
-// exists, and loses it once it has gone, whether or not a pool still names it. The tags are good even beside an error.
+// podSubnetTags returns the tags that a network of ours should have for its pod subnets. A subnet gets its tag once it
+// exists and loses it once it has gone, whether or not a pool still names it. The tags are valid even if there is an
+// error.
 func podSubnetTags(ctx context.Context, c async.Client, cluster services.Cluster, network *VirtualNetwork) (map[string]string, error) {
 	tags := map[string]string{}
 	var errs []error
@@ -75,20 +78,21 @@ func podSubnetTags(ctx context.Context, c async.Client, cluster services.Cluster
 	return tags, errors.Join(errs...)
 }
 
-// podSubnetTagValue returns "" for a subnet that is to have no tag.
+// podSubnetTagValue returns the value of a pod subnet's tag, or "" if it should have no tag.
 func podSubnetTagValue(ctx context.Context, c async.Client, network *VirtualNetwork, id azure.ID) (string, error) {
 	value, subnet := network.TaggedRange(id), network.subnet(id)
 	record, _ := c.Records.Record(id)
 	if subnet == nil && (value != "" || record.Created) {
-		// Once a 404 has lasted, Get takes back the record's claim to have made the subnet.
+		// Get clears record.Created once a 404 is confirmed, so the record is read again afterwards.
 		seen, err := async.Get(ctx, c, async.Spec[listedSubnet]{ID: id, APIVersion: services.NetworkAPIVersion, Freshness: azure.Recent})
 		record, _ = c.Records.Record(id)
 		switch {
 		case err != nil:
 			return value, err
-		// One without a tag may be yet to be made, which a wait here would hold up.
+		// A subnet without a tag may not have been created yet, and waiting here would hold that up.
 		case seen.Absent && record.Created && value != "" && !c.PlanOnly:
-			return value, azure.Waiting(infrav1.AzureBusyReason, "Azure does not show %s, which should be there. Its reads can lag, so it is asked again", id.Short())
+			return value, azure.Waiting(infrav1.AzureBusyReason,
+				"Azure does not show %s, which should be there. Its reads can lag, so it is asked again", id.Short())
 		case seen.Absent:
 			return "", nil
 		}
@@ -100,21 +104,24 @@ func podSubnetTagValue(ctx context.Context, c async.Client, network *VirtualNetw
 	return value, nil
 }
 
-// ShowsMade reports whether a pod subnet's record calls for its tag. Until the subnet has been seen provisioned, it may
-// be that of someone who was first, and its network takes no other write.
+// ShowsMade reports whether a pod subnet's record shows that we made it, so that its network should get the tag. The
+// subnet must have been seen provisioned. Before that it may turn out to be someone else's, and the network accepts no
+// other write.
 func ShowsMade(record async.Record) bool {
 	return record.Created && record.Existed && record.Sent == nil
 }
 
-// recordPodSubnetTags lists the tags as declared by us, so that one is removed in its time even if the record was lost.
+// recordPodSubnetTags records the network's pod subnet tags as declared by us. A tag is then removed when its subnet
+// goes, even if the earlier record was lost.
 func recordPodSubnetTags(record *async.Record, existing async.Result[VirtualNetwork]) {
 	for _, name := range existing.Resource.taggedNames() {
 		record.Fields = append(record.Fields, "/tags/"+podSubnetTag+name)
 	}
 }
 
-// untagDeleted takes the tags of deleted pod subnets off a network that is left standing. A later Cluster of the same name
-// would own the network, and take them for proof. A refusal is not worth holding a deletion for.
+// untagDeleted removes the tags of deleted pod subnets from a network that is left standing. Otherwise a later Cluster
+// of the same name would own the network, and would treat subnets of those names as its own. If Azure refuses the
+// write, the deletion goes on.
 func untagDeleted(ctx context.Context, c async.Client, cluster services.Cluster, network *VirtualNetwork) error {
 	var record async.Record
 	for _, name := range network.taggedNames() {
@@ -125,7 +132,7 @@ func untagDeleted(ctx context.Context, c async.Client, cluster services.Cluster,
 	if len(record.Fields) == 0 {
 		return nil
 	}
-	// What is on record and not declared is removed, and all else stays as it is.
+	// The tags are on record and are not declared, so CreateResource removes them and changes nothing else.
 	s := spec(cluster)
 	s.Desired = drift.Document{}
 	s.Prepare = func(_ context.Context, existing async.Result[VirtualNetwork], _ drift.Document, _ azure.Freshness) error {

@@ -32,8 +32,8 @@ func (p prefixes) all() []string { return append([]string{p.One}, p.Many...) }
 
 func (p prefixes) first() string { return cmp.Or(p.all()...) }
 
-// initialSpace is the address space of a new network. Its IPv6 part is a unique local range (RFC 4193) that follows
-// from the network's id, so that two networks can be peered.
+// initialSpace returns the address space of a new network. Its IPv6 part is a unique local range (RFC 4193) that is
+// derived from the network's id, so that two networks do not overlap and can be peered.
 func initialSpace(cluster services.Cluster) []string {
 	space := []string{cluster.ControlPlane.Spec.VirtualNetwork.CIDRBlock}
 	if !cluster.DualStack() {
@@ -56,8 +56,8 @@ func FreeIPv6Range(cluster services.Cluster, network async.Result[VirtualNetwork
 	return netip.Prefix{}, false
 }
 
-// FreePodRange returns an IPv4 range for a pod subnet: as large as the nodes' subnet if there is room, and after it
-// if possible. Those in planned count as taken.
+// FreePodRange returns an IPv4 range for a pod subnet. It prefers one that is as large as the nodes' subnet and that
+// comes after it. The ranges in planned count as taken.
 func FreePodRange(cluster services.Cluster, network async.Result[VirtualNetwork], planned []netip.Prefix) (netip.Prefix, bool) {
 	space, taken := layout(cluster, network)
 	taken = append(taken, planned...)
@@ -107,7 +107,7 @@ func firstFree(outer netip.Prefix, from netip.Addr, bits int, taken []netip.Pref
 		if i < 0 {
 			return candidate, candidate.IsValid()
 		}
-		// Of two ranges that overlap, one holds the other.
+		// If two ranges overlap, one contains the other, so the search goes on after the larger one.
 		from = after(netip.PrefixFrom(from, min(bits, taken[i].Bits())).Masked())
 	}
 	return netip.Prefix{}, false
@@ -117,7 +117,8 @@ func firstFree(outer netip.Prefix, from netip.Addr, bits int, taken []netip.Pref
 func after(prefix netip.Prefix) netip.Addr {
 	raw := prefix.Addr().AsSlice()
 	next := new(big.Int).Lsh(big.NewInt(1), uint(len(raw)*8-prefix.Bits())) //nolint:gosec // A prefix is no longer than its address.
-	if next.Add(next, new(big.Int).SetBytes(raw)).BitLen() > len(raw)*8 {
+	next.Add(next, new(big.Int).SetBytes(raw))
+	if next.BitLen() > len(raw)*8 {
 		return netip.Addr{}
 	}
 	address, _ := netip.AddrFromSlice(next.FillBytes(raw))

@@ -5,7 +5,7 @@ import "github.com/capaks/cluster-api-provider-aks/azure/drift"
 // A PUT replaces a network or a subnet, so an update repeats all that someone has set, with every resource that it
 // names: a security group, a route table, a NAT gateway, a peering. These rules leave out what only Azure sets.
 
-// SubnetRequestRules hold for a subnet, whether it goes by itself or in its network's request.
+// SubnetRequestRules apply to a subnet, whether it is sent by itself or within its network's request.
 var SubnetRequestRules = drift.Rules{
 	"properties.ipConfigurationProfiles":          {ReadOnly: true},
 	"properties.ipConfigurations":                 {ReadOnly: true},
@@ -28,7 +28,7 @@ var requestRules = drift.Rules{
 	"properties.bgpCommunities.regionalCommunity": {ReadOnly: true},
 	"properties.addressSpace.ipamPoolPrefixAllocations.*.allocatedAddressPrefixes": {ReadOnly: true},
 
-	// Subnets and peerings go by their names.
+	// Azure identifies subnets and peerings by their names.
 	"properties.subnets.*.id":                     {ReadOnly: true},
 	"properties.virtualNetworkPeerings.*.id":      {ReadOnly: true},
 	"properties.*.*.etag":                         {ReadOnly: true},

@@ -22,7 +22,7 @@ var Rules = drift.Rules{
 	"properties.addressSpace.addressPrefixes": {Elements: func(prefix any) string { return fmt.Sprint(prefix) }, Keep: true},
 }.With(requestRules)
 
-// VirtualNetwork is the part of Azure's model that is read.
+// VirtualNetwork is the part of Azure's virtual network that the provider reads.
 type VirtualNetwork struct {
 	Tags       services.Tags `json:"tags"`
 	Properties struct {
@@ -41,7 +41,7 @@ type listedSubnet struct {
 	Properties prefixes `json:"properties"`
 }
 
-// Reconcile creates the network if it is missing and keeps it as declared if it is ours. Another's is only read.
+// Reconcile creates the network if it is missing, and updates it if it is ours. It only reads someone else's network.
 // It returns the network as Azure has it, or an empty result if AKS manages the network.
 func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) (async.Result[VirtualNetwork], error) {
 	if cluster.AKSManagesNetwork() {
@@ -52,28 +52,32 @@ func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) (a
 	if err != nil {
 		return network, err
 	}
-	var doubt error
+	var tagsErr error
 	if network.Ours {
 		var tags map[string]string
-		tags, doubt = podSubnetTags(ctx, c, cluster, network.Resource)
+		tags, tagsErr = podSubnetTags(ctx, c, cluster, network.Resource)
 		for key, value := range tags {
 			drift.Set(s.Desired, value, "tags", key)
 		}
 		s.Amend = recordPodSubnetTags
 	}
 	network, err = async.CreateResource(ctx, c, s)
-	return network, errors.Join(err, doubt)
+	return network, errors.Join(err, tagsErr)
 }
 
 // Get returns the network as Azure has it.
-func Get(ctx context.Context, c async.Client, cluster services.Cluster, freshness azure.Freshness) (async.Result[VirtualNetwork], error) {
+func Get(
+	ctx context.Context, c async.Client, cluster services.Cluster, freshness azure.Freshness,
+) (async.Result[VirtualNetwork], error) {
 	s := spec(cluster)
 	s.Freshness = freshness
 	return async.Get(ctx, c, s)
 }
 
 // Delete deletes the network if it is ours and nothing is left in it.
-func Delete(ctx context.Context, c async.Client, cluster services.Cluster, neighbours services.Neighbours) (async.Result[VirtualNetwork], error) {
+func Delete(
+	ctx context.Context, c async.Client, cluster services.Cluster, neighbours services.Neighbours,
+) (async.Result[VirtualNetwork], error) {
 	if cluster.AKSManagesNetwork() {
 		return async.Result[VirtualNetwork]{}, nil
 	}
@@ -97,17 +101,22 @@ func Delete(ctx context.Context, c async.Client, cluster services.Cluster, neigh
 	return network, err
 }
 
-// subnetsIn returns why a network's subnets keep it standing. One that it lists although it has gone is waited for instead.
+// subnetsIn returns why a network's subnets keep it from being deleted. If the network still lists a subnet that has
+// gone, it returns a WaitingError instead.
 func subnetsIn(ctx context.Context, c async.Client, cluster services.Cluster, existing *VirtualNetwork) (why string, err error) {
 	var wait error
 	for _, subnet := range existing.Properties.Subnets {
-		id, holds := cluster.VNetID().Child("subnets", subnet.Name), "it holds the subnet "+subnet.Name
-		if going, err := c.GoneOrDeleting(ctx, id, services.NetworkAPIVersion); err != nil {
+		id := cluster.VNetID().Child("subnets", subnet.Name)
+		holds := "it holds the subnet " + subnet.Name
+		leaving, err := c.GoneOrDeleting(ctx, id, services.NetworkAPIVersion)
+		if err != nil {
 			return "", err
-		} else if !going {
+		}
+		if !leaving {
 			return c.StillInUse(cluster.VNetID(), holds)
 		}
-		if wait = c.AwaitLag(cluster.VNetID(), holds); wait == nil {
+		wait = c.AwaitLag(cluster.VNetID(), holds)
+		if wait == nil {
 			return holds, nil
 		}
 	}
