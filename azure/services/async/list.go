@@ -28,14 +28,15 @@ type List[E, T any] struct {
 func ReconcileList[E, T any](ctx context.Context, c Client, list List[E, T]) ([]Result[T], error) {
 	ids := list.declared()
 	results := make([]Result[T], len(ids))
-	errs := make([]error, len(ids))
+	var errs []error
 	for i, entry := range list.Entries {
 		spec, err := list.Spec(ids[i], entry)
 		if err != nil {
-			results[i], errs[i] = Result[T]{ID: ids[i]}, err
-			continue
+			results[i].ID = ids[i]
+		} else {
+			results[i], err = CreateResource(ctx, c, spec)
 		}
-		results[i], errs[i] = CreateResource(ctx, c, spec)
+		errs = append(errs, err)
 	}
 	errs = append(errs, c.Prune(ids, list.includes, list.Prune))
 	return results, errors.Join(errs...)
