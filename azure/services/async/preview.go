@@ -63,8 +63,7 @@ func remaining[T any](c Client, seen Result[T]) *T {
 		if list, ok := value.([]any); ok {
 			properties[name] = slices.DeleteFunc(list, func(element any) bool {
 				reference, _ := element.(drift.Document)
-				id := azure.ParseID(drift.Text(reference, "id"))
-				return slices.ContainsFunc(c.Preview.Gone, func(gone azure.ID) bool { return gone.Is(id.String()) || gone.Contains(id) })
+				return c.PlannedGone(azure.ParseID(drift.Text(reference, "id")))
 			})
 		}
 	}
@@ -73,4 +72,12 @@ func remaining[T any](c Client, seen Result[T]) *T {
 		return seen.Resource
 	}
 	return resource
+}
+
+// PlannedGone reports whether an earlier step of the same plan deletes a resource, or one that holds it.
+// It is always false outside a plan.
+func (c Client) PlannedGone(id azure.ID) bool {
+	return c.Preview != nil && slices.ContainsFunc(c.Preview.Gone, func(gone azure.ID) bool {
+		return gone.Is(id.String()) || gone.Contains(id)
+	})
 }

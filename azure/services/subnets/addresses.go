@@ -31,7 +31,7 @@ func addressesIn(
 		if !known {
 			return c.StillInUse(id, inUse)
 		}
-		if asked[h.id.Key()] {
+		if asked[h.id.Key()] || c.PlannedGone(h.id) {
 			continue
 		}
 		asked[h.id.Key()] = true

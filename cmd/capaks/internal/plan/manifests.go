@@ -13,7 +13,6 @@ import (
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure/services"
-	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/managedclusters"
 	"github.com/capaks/cluster-api-provider-aks/cmd/capaks/internal/manifest"
 )
