@@ -46,6 +46,13 @@ linters:
           deny:
             - pkg: github.com/capaks/cluster-api-provider-aks/controllers
               desc: imports run from controllers to azure, never back
+            - pkg: github.com/capaks/cluster-api-provider-aks/internal/lifecycle
+              desc: imports run from lifecycle to azure, never back
+        below-controllers:
+          files: ["**/cmd/capaks/**", "**/internal/lifecycle/**"]
+          deny:
+            - pkg: github.com/capaks/cluster-api-provider-aks/controllers
+              desc: what the command line shares with the controllers belongs in internal/lifecycle
         experimental:
           files: ["$all", "!**/exp/**"]
           deny:

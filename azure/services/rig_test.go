@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -31,6 +32,7 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/services/privateendpoints"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/subnets"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/virtualnetworks"
+	"github.com/capaks/cluster-api-provider-aks/internal/lifecycle"
 	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
 )
 
@@ -136,13 +138,10 @@ func (r *rig) everything() manifests {
 	return m
 }
 
-// converge calls each service in turn until it has nothing to wait for. It stops at an error, or once enough says so.
+// converge calls each row of the table of resources, and the services for a pool and the power state, in turn until each has
+// nothing to wait for. It stops at an error, or once enough says so.
 func (r *rig) converge(m manifests, enough func() bool) error {
 	var parent managedclusters.Observed
-	cluster := func(ctx context.Context, c async.Client, cluster services.Cluster) (err error) {
-		parent, err = managedclusters.Reconcile(ctx, c, cluster, m.startingPools)
-		return err
-	}
 	pool := func(ctx context.Context, c async.Client, cluster services.Cluster) (err error) {
 		if parent, err = managedclusters.Get(ctx, c, cluster, azure.Fresh); err == nil {
 			_, err = agentpools.Reconcile(ctx, c, cluster, parent, m.pool)
@@ -155,10 +154,17 @@ func (r *rig) converge(m manifests, enough func() bool) error {
 		}
 		return err
 	}
-	for _, reconcile := range []func(context.Context, async.Client, services.Cluster) error{
-		reconcileGroups, reconcileNetwork, reconcileSubnet, cluster, pool, reconcileEndpoints, reconcileFleetMember, reconcileExtensions,
-		reconcileWindows, power,
-	} {
+	rows := func(stage lifecycle.Stage) (steps []service) {
+		for _, row := range lifecycle.Resources(stage) {
+			steps = append(steps, func(ctx context.Context, c async.Client, _ services.Cluster) error {
+				_, err := row.Reconcile(ctx, c, m.input())
+				return err
+			})
+		}
+		return steps
+	}
+	steps := slices.Concat(rows(lifecycle.BeforeCluster), rows(lifecycle.TheCluster), []service{pool}, rows(lifecycle.AfterCluster), []service{power})
+	for _, reconcile := range steps {
 		err := reconcile(r.t.Context(), r.client, m.cluster)
 		if enough != nil && enough() {
 			return nil
@@ -172,6 +178,10 @@ func (r *rig) converge(m manifests, enough func() bool) error {
 		}
 	}
 	return nil
+}
+
+func (m manifests) input() lifecycle.Input {
+	return lifecycle.Input{Target: m.cluster, StartingPools: m.startingPools}
 }
 
 func (m manifests) startingPools(context.Context, azure.Freshness) ([]drift.Document, error) {
