@@ -1,5 +1,5 @@
 // Package lastapplied reads and writes the last-applied annotation, in which a control plane or a pool keeps one record
-// for each of its Azure resources. docs/architecture.md draws the states that a record goes through.
+// for each of its Azure resources. The comment on package async draws the states that a record goes through.
 package lastapplied
 
 import (
