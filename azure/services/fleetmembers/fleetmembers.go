@@ -4,7 +4,6 @@ package fleetmembers
 import (
 	"cmp"
 	"context"
-	"errors"
 	"strings"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
@@ -35,8 +34,8 @@ type FleetMember struct {
 	} `json:"properties"`
 }
 
-// Reconcile leaves the fleet that is no longer declared, and then joins the one that is: a cluster can be in only one.
-// It returns the member as Azure has it, or an empty result if none is declared.
+// Reconcile leaves a fleet that is no longer declared, and only then joins the declared one, because a cluster can be
+// in only one fleet. It returns the member as Azure has it, or an empty result if none is declared.
 func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) (async.Result[FleetMember], error) {
 	declared := cluster.ControlPlane.Spec.FleetsMember
 	if declared == nil {
@@ -56,16 +55,19 @@ func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster) (a
 		Owns: func(existing *FleetMember, record async.Record) (bool, error) {
 			if other := existing.Properties.ClusterResourceID; !cluster.ID().Is(other) {
 				return false, azure.Stalled(infrav1.ClaimedByAnotherReason,
-					"The fleet's %s is the cluster %s. Remove that member in Azure, or remove spec.fleetsMember and add it again with another name", id.Short(), other)
+					"The fleet's %s is the cluster %s. "+
+						"Remove that member in Azure, or remove spec.fleetsMember and add it again with another name", id.Short(), other)
 			}
 			return record.Created, nil
 		},
 		Verify: func(existing async.Result[FleetMember]) error {
-			// The default group serves only to create a member.
+			// The default group applies only when the member is created.
 			chosen := declared.Group != "" && declared.Group != defaultGroup
-			if group := existing.Resource.Properties.Group; !existing.Ours && chosen && !strings.EqualFold(group, declared.Group) {
+			group := existing.Resource.Properties.Group
+			if !existing.Ours && chosen && !strings.EqualFold(group, declared.Group) {
 				return azure.Stalled(infrav1.FieldNotAppliedReason,
-					"spec.fleetsMember.group is %q, but the fleet's %s is in the group %q. It was not made for this Cluster, and gets no write: "+
+					"spec.fleetsMember.group is %q, but the fleet's %s is in the group %q. "+
+						"It was not made for this Cluster, and gets no write: "+
 						"change its group in Azure, or declare the one that it has", declared.Group, id.Short(), group)
 			}
 			return nil
@@ -78,17 +80,17 @@ func Delete(ctx context.Context, c async.Client, cluster services.Cluster) error
 	return leave(ctx, c, cluster, nil)
 }
 
+// leave deletes the members that have a record and are not declared.
 func leave(ctx context.Context, c async.Client, cluster services.Cluster, declared []azure.ID) error {
-	var errs []error
-	for _, id := range c.Dropped(declared, func(id azure.ID) bool { return id.IsA("members") }) {
+	isMember := func(id azure.ID) bool { return id.IsA("members") }
+	return c.Prune(declared, isMember, func(id azure.ID) error {
 		_, err := async.DeleteResource(ctx, c, async.Spec[FleetMember]{
 			ID: id, APIVersion: apiVersion,
-			// A member has no tags, and the record alone is something that a user can write.
+			// A member has no tags, and a user can forge a record, so the member must also point to this cluster.
 			Owns: func(existing *FleetMember, record async.Record) (bool, error) {
 				return record.Created && cluster.ID().Is(existing.Properties.ClusterResourceID), nil
 			},
 		}, nil)
-		errs = append(errs, err)
-	}
-	return errors.Join(errs...)
+		return err
+	})
 }
