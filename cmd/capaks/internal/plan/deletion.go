@@ -125,7 +125,7 @@ func (p *planner) deleteCluster(ctx context.Context) bool {
 		return errors.Join(errs...)
 	})
 	p.with = p.target.ID().Short()
-	for _, profile := range profilesOf(observed.Document) {
+	for _, profile := range managedclusters.Profiles(observed.Document) {
 		p.enter(a, async.Finding{Change: async.Change{ID: p.target.ID().Child("agentPools", drift.Text(profile, "name")), Action: async.Delete}})
 	}
 	p.with = ""

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"slices"
-	"strings"
 
 	acs "github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v9"
 
@@ -28,26 +27,23 @@ func project(observed managedclusters.Observed, body drift.Document) *projection
 	if body == nil {
 		return p
 	}
-	p.carried = profilesOf(body)
+	p.carried = managedclusters.Profiles(body)
 	document := drift.Merge(observed.Document, body)
 	drift.Set(document, drift.Get(body, "properties", "kubernetesVersion"), "properties", "currentKubernetesVersion")
 	drift.Set(document, string(azure.Succeeded), "properties", "provisioningState")
 	p.State, p.Absent, p.Ours = azure.Succeeded, false, true
-	p.show(document, profilesOf(observed.Document))
+	p.show(document, managedclusters.Profiles(observed.Document))
 	return p
 }
 
 // carries returns the pool of this name in the cluster's own request, or nil.
 func (p *projection) carries(name string) drift.Document {
-	if i := slices.IndexFunc(p.carried, isNamed(name)); i >= 0 {
-		return p.carried[i]
-	}
-	return nil
+	return managedclusters.FindProfile(p.carried, name)
 }
 
 // put shows a pool as having these properties as well; nil removes it.
 func (p *projection) put(name string, properties drift.Document) {
-	profiles := slices.DeleteFunc(profilesOf(p.Document), isNamed(name))
+	profiles := slices.DeleteFunc(managedclusters.Profiles(p.Document), managedclusters.ProfileNamed(name))
 	if properties != nil {
 		profile := drift.Merge(p.Profile(name), properties)
 		profile["name"], profile["provisioningState"] = name, string(azure.Succeeded)
@@ -72,19 +68,4 @@ func (p *projection) show(document drift.Document, profiles []drift.Document) {
 		_ = drift.Convert(list, &resource.Properties.AgentPoolProfiles)
 	}
 	p.Document, p.Resource = document, resource
-}
-
-func profilesOf(cluster drift.Document) []drift.Document {
-	list, _ := drift.Get(cluster, "properties", "agentPoolProfiles").([]any)
-	var profiles []drift.Document
-	for _, element := range list {
-		if profile, ok := element.(drift.Document); ok {
-			profiles = append(profiles, profile)
-		}
-	}
-	return profiles
-}
-
-func isNamed(name string) func(drift.Document) bool {
-	return func(profile drift.Document) bool { return strings.EqualFold(drift.Text(profile, "name"), name) }
 }
