@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/azure/services"
 )
 
 // planStep is a change to the manifests, which is first planned and then left to the controllers.
@@ -207,6 +208,29 @@ func planSteps() map[string][]planStep {
 		"an adopted cluster": {
 			adopt(``),
 			{what: "deleting it", change: deleteCluster},
+		},
+
+		"an adopted cluster that does not use the declared network": {
+			{
+				what: "adopting it although it differs",
+				change: func(w *world) {
+					w.plantAKS(w.clusterID(), nil)
+					w.addSmallDemo()
+					mark[controlPlane](w, name, infrav1.AdoptAnnotation, "true")
+				},
+				writes: []string{"create virtualNetworks/demo", "create subnets/demo & update managedClusters/demo"},
+			},
+			{what: "deleting it", change: deleteCluster, writes: []string{"delete subnets/demo", "delete virtualNetworks/demo"}},
+		},
+
+		"a cluster that another Cluster claims": {
+			create(``),
+			{what: "adding a pool under Delete", change: addUserPool(`deletionPolicy: Delete`), writes: []string{"create agentPools/user"}},
+			{what: "deleting it", change: func(w *world) {
+				w.setInAzure(w.clusterID(), "tags."+services.ClaimTag, "other/other")
+				w.restart()
+				deleteCluster(w)
+			}},
 		},
 
 		"an adopted cluster under Delete": {

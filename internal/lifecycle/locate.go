@@ -57,3 +57,8 @@ func MayCreate(c async.Client, target services.Cluster) error {
 func AllowsRecreate(controlPlane *infrav1.AzureManagedControlPlane) bool {
 	return controlPlane.Annotations[infrav1.AllowRecreateAnnotation] == "true"
 }
+
+// NotOurs reports whether a read of the AKS cluster has failed because the cluster is another's, or has not been adopted.
+func NotOurs(err error) bool {
+	return azure.IsStalledFor(err, infrav1.ClaimedByAnotherReason) || azure.IsStalledFor(err, infrav1.NotAdoptedReason)
+}

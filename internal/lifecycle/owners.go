@@ -23,8 +23,8 @@ const (
 	maxRetry = 256
 )
 
-// Owners is an object followed by those above it: a pool's control plane, and then the Cluster.
-// A pause, a hold or a request to abandon on any of them applies to the object.
+// Owners is a chain that begins with an object, and goes on with those above it: a pool's control plane, and then the Cluster.
+// A pause, a hold or a request to abandon on any of them applies to the object. A pool's MachinePool is not in the chain.
 type Owners []client.Object
 
 // OwnersOf returns an object's Owners. The control plane and the Cluster may be nil.

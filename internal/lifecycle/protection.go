@@ -62,7 +62,7 @@ func SuggestAbandoning(err error) error {
 	return err
 }
 
-// HasFinalizer reports whether a control plane has ever signed in, and so may have something in Azure.
+// HasFinalizer reports whether a control plane has got as far as its first write, and so may have something in Azure.
 // Old releases of CAPZ gave a control plane the pools' finalizer.
 func HasFinalizer(controlPlane *infrav1.AzureManagedControlPlane) bool {
 	finalizers := controlPlane.Finalizers

@@ -39,6 +39,9 @@ type Resource struct {
 	Network bool
 	// ForPools is set if only the pools that name the resource need it. A stall over it then leaves a running cluster Synced.
 	ForPools bool
+	// OwnedByRecord is set if only Record.Created shows that an existing resource is ours. A plan has no records,
+	// so it assumes that we created such a resource if the earlier manifests declare it.
+	OwnedByRecord bool
 
 	// Scopes lists the resource groups that the spec chooses for the resource, which the identity's allowedScopes must cover.
 	// It is nil for a resource that always lies in the cluster's group or in the network's.

@@ -88,11 +88,12 @@ var table = []Resource{
 		},
 	},
 	{
-		Name:      "fleet member",
-		Stage:     AfterCluster,
-		Condition: infrav1.FleetReadyCondition,
-		Scopes:    fleetmembers.Scopes,
-		Reconcile: one(fleetmembers.Reconcile),
+		Name:          "fleet member",
+		Stage:         AfterCluster,
+		Condition:     infrav1.FleetReadyCondition,
+		OwnedByRecord: true,
+		Scopes:        fleetmembers.Scopes,
+		Reconcile:     one(fleetmembers.Reconcile),
 		Delete: func(ctx context.Context, c async.Client, d Deletion) ([]azure.ID, error) {
 			return nil, fleetmembers.Delete(ctx, c, d.Target)
 		},

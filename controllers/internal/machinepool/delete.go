@@ -104,16 +104,16 @@ func (s *scope) keepServing(ctx context.Context, held error) error {
 	if s.pool.MachinePool == nil || s.controlPlane == nil {
 		return held
 	}
-	a, err := s.signIn(ctx)
+	signed, err := s.signIn(ctx)
 	if err != nil {
 		return errors.Join(held, err)
 	}
-	defer a.session.Close()
-	a, err = a.withParent(ctx)
+	defer signed.session.Close()
+	signed, err = signed.withParent(ctx)
 	if err == nil {
-		_, err = a.refreshMachines(ctx)
+		_, err = signed.refreshMachines(ctx)
 	}
-	return a.dropGoneMachines(ctx, errors.Join(held, err))
+	return signed.dropGoneMachines(ctx, errors.Join(held, err))
 }
 
 // orphan lets the object go and leaves its pool in Azure.

@@ -16,12 +16,12 @@ import (
 
 // deleteAndRelease signs in, runs a deletion, and lets the object go once that has returned nil.
 func (s *scope) deleteAndRelease(ctx context.Context, deletion func(signedIn, context.Context) error) error {
-	a, err := s.signIn(ctx)
+	signed, err := s.signIn(ctx)
 	if err != nil {
 		return lifecycle.SuggestAbandoning(err)
 	}
-	defer a.session.Close()
-	if err := deletion(a, ctx); err != nil {
+	defer signed.session.Close()
+	if err := deletion(signed, ctx); err != nil {
 		return lifecycle.SuggestAbandoning(err)
 	}
 	return s.release(ctx)
@@ -81,7 +81,7 @@ func (s signedIn) deletePool(ctx context.Context) error {
 	}
 	s, err := s.withParent(ctx)
 	switch {
-	case azure.IsStalledFor(err, infrav1.ClaimedByAnotherReason), azure.IsStalledFor(err, infrav1.NotAdoptedReason):
+	case lifecycle.NotOurs(err):
 		return nil
 	case err != nil:
 		return err

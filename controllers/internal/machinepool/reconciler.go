@@ -76,13 +76,13 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return s.FinishDeletion(ctx, s.Report(infrav1.AgentPoolsReadyCondition, s.delete(ctx)))
 	}
 
-	a, err := s.awaitOwnersAndSignIn(ctx)
+	signed, err := s.awaitOwnersAndSignIn(ctx)
 	if err != nil {
 		return s.FinishSignedOut(ctx, key, s.Report(infrav1.AgentPoolsReadyCondition, err))
 	}
-	defer a.session.Close()
-	watched, err := a.reconcile(ctx)
-	return a.session.Finish(ctx, watched, s.Report(infrav1.AgentPoolsReadyCondition, err))
+	defer signed.session.Close()
+	watched, err := signed.reconcile(ctx)
+	return signed.session.Finish(ctx, watched, s.Report(infrav1.AgentPoolsReadyCondition, err))
 }
 
 // reconcile brings Azure and the status up to date, and returns what to watch.

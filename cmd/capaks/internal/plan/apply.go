@@ -100,5 +100,6 @@ func (p *planner) reconcile(ctx context.Context, a actor, resource lifecycle.Res
 func (p *planner) actorOfResource(resource lifecycle.Resource) actor {
 	a := p.controlPlane()
 	a.observes = resource.Policy(p.target.ControlPlane).Observes()
+	a.assumesCreated = p.replaying && resource.OwnedByRecord
 	return a
 }

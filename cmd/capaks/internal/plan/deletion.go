@@ -15,33 +15,45 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/internal/lifecycle"
 )
 
+// freed says what a deleted Cluster no longer needs.
+type freed int
+
+const (
+	nothing freed = iota
+	// onlyNetwork is for an AKS cluster that stays, and has no pool in the declared network.
+	onlyNetwork
+	everything
+)
+
 // deleteAll plans the deletion of some clusters. They may share networks and groups, so all take each stage together.
+// The clusters that are not being deleted are in staying.
 func deleteAll(ctx context.Context, planners []*planner, staying services.Neighbours) {
 	gone := new([]azure.ID)
-	var going []*planner
+	// What one cluster leaves standing is no other's to delete.
+	var deleteNetwork, deleteGroups []*planner
+	keepNetwork, keepGroups := slices.Clone(staying), slices.Clone(staying)
 	for _, p := range planners {
 		p.gone = gone
-		if p.deleteCluster(ctx) {
-			going = append(going, p)
+		free, self := p.deleteCluster(ctx, staying), services.Neighbour{Cluster: p.target}
+		if free == everything {
+			deleteGroups = append(deleteGroups, p)
 		} else {
-			staying = append(staying, services.Neighbour{Cluster: p.target})
+			keepGroups = append(keepGroups, self)
 		}
-	}
-	// A network that one cluster leaves standing is no other's to delete.
-	var deleting []*planner
-	keeping := slices.Clone(staying)
-	for _, p := range going {
-		if services.NetworkPolicy(p.target.ControlPlane).Deletes() {
-			deleting = append(deleting, p)
+		if free != nothing && services.NetworkPolicy(p.target.ControlPlane).Deletes() {
+			deleteNetwork = append(deleteNetwork, p)
 			continue
 		}
-		keeping = append(keeping, services.Neighbour{Cluster: p.target})
-		p.notice(&p.result.Notes, p.controlPlane(), LeftStandingReason, p.target.VNetID().Short()+" is left in Azure, as the policies in spec.virtualNetwork ask")
+		keepNetwork = append(keepNetwork, self)
+		if free == everything {
+			p.notice(&p.result.Notes, p.controlPlane(), LeftStandingReason,
+				p.target.VNetID().Short()+" is left in Azure, as the policies in spec.virtualNetwork ask")
+		}
 	}
 	for _, resource := range lifecycle.ToDelete(lifecycle.BeforeCluster) {
-		deleters, neighbours := going, staying
+		deleters, neighbours := deleteGroups, keepGroups
 		if resource.Network {
-			deleters, neighbours = deleting, keeping
+			deleters, neighbours = deleteNetwork, keepNetwork
 		}
 		for _, p := range deleters {
 			p.step(p.controlPlane(), func(c async.Client) error {
@@ -68,8 +80,7 @@ func (p *planner) policiesAllowDeletion(ctx context.Context) bool {
 			held = p.keeps(own, pool.ID(p.target), lifecycle.ClusterProtected)
 		case own.owners.Policy().Deletes() && !policy.Protects() && p.needsOwnDeletion(ctx, pool):
 			if parent == nil {
-				observed, _ := p.locate(ctx)
-				parent = project(observed, nil)
+				parent = project(p.ownCluster(ctx), nil)
 			}
 			if parent.Ours {
 				p.deletePool(ctx, parent, pool)
@@ -80,6 +91,18 @@ func (p *planner) policiesAllowDeletion(ctx context.Context) bool {
 		return false
 	}
 	return !services.NetworkPolicy(p.target.ControlPlane).Protects() || !p.report(a, lifecycle.ClusterProtected("spec.virtualNetwork.deletionPolicy"))
+}
+
+// ownCluster reads the AKS cluster for the deletion of a pool. A cluster that is another's is no obstacle: its pools are simply left alone.
+func (p *planner) ownCluster(ctx context.Context) (observed managedclusters.Observed) {
+	p.step(p.controlPlane(), func(c async.Client) (err error) {
+		observed, err = managedclusters.Get(ctx, c, p.target, azure.Recent)
+		if lifecycle.NotOurs(err) {
+			return nil
+		}
+		return err
+	})
+	return observed
 }
 
 // needsOwnDeletion reports whether a pool that may be deleted would otherwise stay in Azure, with its cluster.
@@ -95,30 +118,32 @@ func (p *planner) needsOwnDeletion(ctx context.Context, pool agentpools.Pool) bo
 	return stays
 }
 
-// deleteCluster reports whether the AKS cluster goes, and so leaves its network and group free to follow.
-func (p *planner) deleteCluster(ctx context.Context) bool {
+// deleteCluster plans the deletion of the AKS cluster and of what depends on it, and returns what is free to follow.
+func (p *planner) deleteCluster(ctx context.Context, neighbours services.Neighbours) freed {
 	a := p.controlPlane()
 	if !p.policiesAllowDeletion(ctx) {
-		return false
+		return nothing
 	}
 	var observed managedclusters.Observed
-	foreign := false
+	var whyKept string
 	o := p.step(a, func(c async.Client) (err error) {
-		var kept string
-		if observed, kept, err = managedclusters.WhyKept(ctx, c, p.target); kept != "" {
-			c.Records.LeftStanding(p.target.ID(), kept)
-			foreign = true
+		observed, whyKept, err = managedclusters.WhyKept(ctx, c, p.target)
+		if whyKept != "" {
+			c.Records.LeftStanding(p.target.ID(), whyKept)
 		}
 		return err
 	})
-	if o.refused || foreign {
-		return false
+	switch {
+	case o.refused, whyKept != "" && observed.HasPoolIn(p.target.VNetID()):
+		return nothing
+	case whyKept != "":
+		return onlyNetwork
 	}
 	o = p.step(a, func(c async.Client) error {
 		var errs []error
 		for _, resource := range append(lifecycle.ToDelete(lifecycle.AfterCluster), lifecycle.Cluster()) {
 			if resource.Policy(p.target.ControlPlane).Deletes() {
-				_, err := resource.Delete(ctx, c, lifecycle.Deletion{Target: p.target})
+				_, err := resource.Delete(ctx, c, lifecycle.Deletion{Target: p.target, Neighbours: neighbours})
 				errs = append(errs, err)
 			}
 		}
@@ -133,7 +158,10 @@ func (p *planner) deleteCluster(ctx context.Context) bool {
 	if name := drift.Text(observed.Document, "properties", "nodeResourceGroup"); name != "" {
 		*p.gone = append(*p.gone, azure.GroupID(p.target.Subscription(), name))
 	}
-	return !o.refused
+	if o.refused {
+		return nothing
+	}
+	return everything
 }
 
 // keeps reports whether a resource outlives its object, and says why in the result.

@@ -14,15 +14,15 @@ import (
 type recordStore struct {
 	records      map[string]async.Record
 	leftStanding func(id azure.ID, why string)
-	// madeMembers assumes that we created each fleet member without a record. A member has no tags, so Azure cannot say who did.
-	madeMembers bool
+	// assumesCreated makes every resource without a record count as created by us.
+	assumesCreated bool
 }
 
 var errPlanOnly = errors.New("a plan writes nothing")
 
 func (s recordStore) Record(id azure.ID) (async.Record, bool) {
 	record, ok := s.records[id.Key()]
-	if !ok && s.madeMembers && id.IsA("members") {
+	if !ok && s.assumesCreated {
 		return async.Record{Created: true}, true
 	}
 	return record, ok

@@ -24,11 +24,13 @@ type actor struct {
 	owners lifecycle.Owners
 	// observes is set if it makes no writes.
 	observes bool
+	// assumesCreated is set if the resources that it finds are taken to be of its own making.
+	assumesCreated bool
 }
 
 func actorFor(objects ...client.Object) actor {
 	owners := lifecycle.Owners(objects)
-	return actor{owners, owners.Policy().Observes()}
+	return actor{owners: owners, observes: owners.Policy().Observes()}
 }
 
 func (a actor) String() string { return nameOf(a.owners.Object()) }
@@ -81,8 +83,8 @@ func (p *planner) client(a actor) (async.Client, error) {
 		records = maps.Clone(p.earlier[a.String()])
 	}
 	store := recordStore{
-		records:     records,
-		madeMembers: p.replaying && len(annotation.Resources) == 0,
+		records:        records,
+		assumesCreated: a.assumesCreated && len(annotation.Resources) == 0,
 		leftStanding: func(id azure.ID, why string) {
 			p.notice(&p.result.Notes, a, LeftStandingReason, id.Short()+" is not deleted, since "+why)
 		},
