@@ -1,11 +1,14 @@
 package controllers
 
 import (
+	"context"
 	"net/http"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/internal/kube"
@@ -173,4 +176,29 @@ func TestAPodSubnetThatAzureRefusesHoldsBackNeitherTheControlPlaneNorAnother(t *
 	w.azure.ClearFaults()
 	w.runFor(3 * resync)
 	w.settle()
+}
+
+func TestSubnetsAreNotReadyWhileAPodSubnetsReconcileStopsShort(t *testing.T) {
+	t.Parallel()
+	w := demoWithPodSubnet(t)
+	w.azure.AddFault(azuresim.Fault{Method: http.MethodPut, URL: "subnets/more", Status: http.StatusInternalServerError})
+	w.addPool(name, "user", infrav1.NodePoolModeUser, withPoolSpec(w, `podSubnetName: more`))
+	w.runFor(10 * time.Second)
+	w.Expect(w.controlPlane().Status.Conditions).To(haveCondition(infrav1.SubnetsReadyCondition, infrav1.RetryingReason))
+
+	w.manager.Live = showsClustersPaused{w.manager.Live}
+	w.runFor(6 * poll)
+
+	w.Expect(w.controlPlane().Status.Conditions).To(haveCondition(infrav1.SubnetsReadyCondition, infrav1.RetryingReason))
+}
+
+// showsClustersPaused is an API server that is ahead of the cache, so that no write to Azure is confirmed.
+type showsClustersPaused struct{ client.Reader }
+
+func (r showsClustersPaused) Get(ctx context.Context, key client.ObjectKey, into client.Object, options ...client.GetOption) error {
+	err := r.Reader.Get(ctx, key, into, options...)
+	if cluster, ok := into.(*clusterv1.Cluster); ok {
+		cluster.Spec.Paused = new(true)
+	}
+	return err
 }

@@ -17,6 +17,7 @@ import (
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
 )
 
 const version = 1
@@ -111,6 +112,15 @@ func (a Annotation) With(id azure.ID, record *async.Record) Annotation {
 		resources[id.Key()] = *record
 	}
 	a.Resources = resources
+	return a
+}
+
+// WrittenBy returns a copy that names a pool object as the one that manages its pool, unless that object is being deleted.
+// The annotation of another kind is returned as it is.
+func (a Annotation) WrittenBy(object metav1.Object) Annotation {
+	if pool, ok := object.(*infrav1.AzureManagedMachinePool); ok && !kube.Deleting(pool) {
+		a.ServedBy = pool.UID
+	}
 	return a
 }
 

@@ -9,7 +9,6 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/managedclusters"
-	"github.com/capaks/cluster-api-provider-aks/controllers/internal/reconciler"
 	"github.com/capaks/cluster-api-provider-aks/internal/lifecycle"
 )
 
@@ -50,25 +49,40 @@ func (s signedIn) clientFor(resource lifecycle.Resource) async.Client {
 	return s.session.Under(resource.Policy(s.controlPlane))
 }
 
-// conditionErrors collects the errors of the rows by their condition, since several rows may share one.
-type conditionErrors map[string]error
+// rowError is what one row of the table has returned. The error is nil for success.
+type rowError struct {
+	resource lifecycle.Resource
+	err      error
+}
 
-// report sets a row's condition, if it has one, and returns the row's error.
-func (c conditionErrors) report(request *reconciler.Request, resource lifecycle.Resource, err error) error {
-	if resource.Condition != "" {
-		c[resource.Condition] = errors.Join(c[resource.Condition], err)
-		request.SetCondition(resource.Condition, c[resource.Condition])
+// reportRows sets the rows' conditions, and joins their errors. Rows that share a condition are judged together,
+// since one row's success must not turn it true while another has stopped short.
+func (s *scope) reportRows(rows ...rowError) error {
+	var conditions []string
+	byCondition := map[string]error{}
+	var errs []error
+	for _, row := range rows {
+		condition := row.resource.Condition
+		if condition != "" && !slices.Contains(conditions, condition) {
+			conditions = append(conditions, condition)
+		}
+		byCondition[condition] = errors.Join(byCondition[condition], row.err)
+		errs = append(errs, row.err)
 	}
-	return err
+	for _, condition := range conditions {
+		s.SetCondition(condition, byCondition[condition])
+	}
+	return errors.Join(errs...)
 }
 
 // applyBeforeCluster stops at the first resource that the next cannot build on.
 func (s signedIn) applyBeforeCluster(ctx context.Context, in lifecycle.Input, cluster managedclusters.Observed) error {
+	var rows []rowError
 	var errs []error
-	conditions := conditionErrors{}
 	for _, resource := range lifecycle.Resources(lifecycle.BeforeCluster) {
 		_, err := resource.Reconcile(ctx, s.clientFor(resource), in)
-		causes := azure.SplitErrors(conditions.report(s.Request, resource, err))
+		rows = append(rows, rowError{resource, err})
+		causes := azure.SplitErrors(err)
 		// One pool's mistake must not turn a running cluster's Ready false. A new cluster has to wait, since its pools go in its request.
 		if resource.ForPools && !cluster.Absent {
 			causes = slices.DeleteFunc(causes, azure.IsStalled)
@@ -78,6 +92,7 @@ func (s signedIn) applyBeforeCluster(ctx context.Context, in lifecycle.Input, cl
 			break
 		}
 	}
+	_ = s.reportRows(rows...) // The conditions also show the stalls that errs leaves out.
 	return errors.Join(errs...)
 }
 
@@ -110,8 +125,7 @@ func (s signedIn) applyAfterCluster(ctx context.Context, in lifecycle.Input, clu
 	if !provisioned(cluster) {
 		return nil
 	}
-	var errs []error
-	conditions := conditionErrors{}
+	var rows []rowError
 	for _, resource := range lifecycle.Resources(lifecycle.AfterCluster) {
 		c := s.clientFor(resource)
 		awaitsStart := cluster.Stopped() && !c.PlanOnly
@@ -120,9 +134,9 @@ func (s signedIn) applyAfterCluster(ctx context.Context, in lifecycle.Input, clu
 		if awaitsStart {
 			err = waitsForStart(err)
 		}
-		errs = append(errs, conditions.report(s.Request, resource, err))
+		rows = append(rows, rowError{resource, err})
 	}
-	return errors.Join(errs...)
+	return s.reportRows(rows...)
 }
 
 // provisioned reports whether the cluster exists and its last operation has succeeded.

@@ -147,17 +147,17 @@ func (s *scope) keepServing(ctx context.Context, held error) error {
 	if !lasting || slices.Contains(s.controlPlane.Finalizers, metav1.FinalizerDeleteDependents) {
 		return held
 	}
-	a, err := s.signIn(ctx)
+	signed, err := s.signIn(ctx)
 	if err != nil {
 		return errors.Join(held, err, s.keepTokenSignedOut(ctx, err))
 	}
-	defer a.session.Close()
+	defer signed.session.Close()
 	var done progress
-	done.cluster, err = managedclusters.Get(ctx, a.session.Azure, a.session.Target, azure.Watched)
+	done.cluster, err = managedclusters.Get(ctx, signed.session.Azure, signed.session.Target, azure.Watched)
 	if err == nil {
-		done.kubeconfig, err = a.publish(ctx, done.cluster)
+		done.kubeconfig, err = signed.publish(ctx, done.cluster)
 	}
-	return errors.Join(held, err, a.keepToken(ctx, done, err))
+	return errors.Join(held, err, signed.keepToken(ctx, done, err))
 }
 
 // orphan lets the object go and leaves Azure as it is.

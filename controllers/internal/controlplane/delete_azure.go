@@ -2,7 +2,6 @@ package controlplane
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,15 +19,15 @@ import (
 // deleteInAzure returns nil once nothing is left to delete. It starts from the beginning on every reconcile.
 func (s *scope) deleteInAzure(ctx context.Context) error {
 	s.SetCondition(infrav1.AvailableCondition, azure.Waiting(infrav1.DeletingReason, "The cluster is being deleted"))
-	a, err := s.signIn(ctx)
+	signed, err := s.signIn(ctx)
 	if err != nil {
 		return lifecycle.SuggestAbandoning(err)
 	}
-	defer a.session.Close()
-	if err := a.deleteResources(ctx); err != nil {
+	defer signed.session.Close()
+	if err := signed.deleteResources(ctx); err != nil {
 		return lifecycle.SuggestAbandoning(err)
 	}
-	return a.session.Records.NoteDeleted(ctx)
+	return signed.session.Records.NoteDeleted(ctx)
 }
 
 // deleteResources takes the stages of the table in reverse.
@@ -62,17 +61,16 @@ func (s signedIn) deleteResources(ctx context.Context) error {
 // deleteAfterCluster deletes, all at once, the resources that depend on the cluster. It returns those that have gone.
 func (s signedIn) deleteAfterCluster(ctx context.Context, deletion lifecycle.Deletion) ([]azure.ID, error) {
 	var all []azure.ID
-	var errs []error
-	conditions := conditionErrors{}
+	var rows []rowError
 	for _, resource := range lifecycle.ToDelete(lifecycle.AfterCluster) {
 		if !resource.Policy(s.controlPlane).Deletes() {
 			continue
 		}
 		gone, err := resource.Delete(ctx, s.session.Azure, deletion)
 		all = append(all, gone...)
-		errs = append(errs, conditions.report(s.Request, resource, err))
+		rows = append(rows, rowError{resource, err})
 	}
-	return all, errors.Join(errs...)
+	return all, s.reportRows(rows...)
 }
 
 // deleteInTurn begins each deletion once the one before has finished. It skips a resource whose policy keeps it.
@@ -83,7 +81,7 @@ func (s signedIn) deleteInTurn(ctx context.Context, deletion lifecycle.Deletion,
 		}
 		gone, err := resource.Delete(ctx, s.session.Azure, deletion)
 		if err != nil {
-			return conditionErrors{}.report(s.Request, resource, err)
+			return s.reportRows(rowError{resource, err})
 		}
 		deletion.Gone = append(deletion.Gone, gone...)
 	}

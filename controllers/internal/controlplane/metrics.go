@@ -32,7 +32,7 @@ func (c FleetCollector) Collect(out chan<- prometheus.Metric) {
 	default:
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), c.Timings.Poll)
+	ctx, cancel := context.WithTimeout(context.Background(), c.Timings.Scrape)
 	defer cancel()
 	all, err := kube.ControlPlanes(ctx, c.Client, client.InNamespace(c.Namespace))
 	if err != nil {

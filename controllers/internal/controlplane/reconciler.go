@@ -83,15 +83,15 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return s.FinishDeletion(ctx, s.delete(ctx))
 	}
 
-	a, err := s.awaitClusterAndSignIn(ctx)
+	signed, err := s.awaitClusterAndSignIn(ctx)
 	if err != nil {
 		return s.FinishSignedOut(ctx, key, errors.Join(err, s.keepTokenSignedOut(ctx, err)))
 	}
-	defer a.session.Close()
-	done, err := a.reconcile(ctx)
-	err = errors.Join(err, a.keepToken(ctx, done, err))
-	a.lookUpDetails(ctx, done.cluster)
-	return a.session.Finish(ctx, reconciler.Observation{Cluster: done.cluster, State: done.cluster.State}, err)
+	defer signed.session.Close()
+	done, err := signed.reconcile(ctx)
+	err = errors.Join(err, signed.keepToken(ctx, done, err))
+	signed.lookUpDetails(ctx, done.cluster)
+	return signed.session.Finish(ctx, reconciler.Observation{Cluster: done.cluster, State: done.cluster.State}, err)
 }
 
 // reconcile first makes sure that the AKS cluster is ours to manage, and then brings Azure and the status up to date.

@@ -27,7 +27,7 @@ func (s signedIn) keepToken(ctx context.Context, done progress, cause error) err
 	} else if cause != nil {
 		return s.publisher().RenewFromMemory(ctx, s.session.Credential)
 	}
-	return s.publisher().Sanitize(ctx)
+	return s.publisher().RemoveEntraToken(ctx)
 }
 
 // keepTokenSignedOut is for a reconcile that could not sign in, for the given cause.
@@ -41,5 +41,5 @@ func (s *scope) keepTokenSignedOut(ctx context.Context, cause error) error {
 	if azure.IsStalled(cause) {
 		s.controller.Tokens.Forget(s.controlPlane)
 	}
-	return s.publisher().Sanitize(ctx)
+	return s.publisher().RemoveEntraToken(ctx)
 }

@@ -17,8 +17,8 @@ import (
 // This file is for a reconcile that leaves the kubeconfig Unchecked. A token needs only Entra ID and the cluster,
 // so trouble with ARM must not let it expire. Whatever else happens, an Entra token is taken out of the Secret.
 
-// Sanitize is for a reconcile that cannot or must not renew the token.
-func (p Publisher) Sanitize(ctx context.Context) error {
+// RemoveEntraToken is for a reconcile that cannot or must not renew the token.
+func (p Publisher) RemoveEntraToken(ctx context.Context) error {
 	return p.removeEntraToken(ctx, nil)
 }
 
@@ -26,7 +26,7 @@ func (p Publisher) Sanitize(ctx context.Context) error {
 func (p Publisher) RenewFromMemory(ctx context.Context, credential *credentials.Credential) error {
 	configs, ok := p.Tokens.recall(p.ControlPlane)
 	if !ok {
-		return p.Sanitize(ctx)
+		return p.RemoveEntraToken(ctx)
 	}
 	return p.renew(ctx, credential, configs)
 }
@@ -36,18 +36,18 @@ func (p Publisher) RenewFromMemory(ctx context.Context, credential *credentials.
 func (p Publisher) RenewInFormerSubscription(ctx context.Context, subscription string) error {
 	stored, err := p.stored(ctx)
 	if err != nil || stored == nil || stored.Annotations[infrav1.RenewAtAnnotation] == "" {
-		return errors.Join(err, p.Sanitize(ctx))
+		return errors.Join(err, p.RemoveEntraToken(ctx))
 	}
 	target := p.Request.Target(ctx, p.Cluster, p.ControlPlane)
 	target.DefaultSubscription = subscription
 	session, err := p.Request.SignIn(ctx, scheduler.ControlPlane, target, lifecycle.OwnersOf(p.ControlPlane, nil, p.Cluster))
 	if err != nil {
-		return errors.Join(err, p.Sanitize(ctx))
+		return errors.Join(err, p.RemoveEntraToken(ctx))
 	}
 	defer session.Close()
 	configs, err := tokenConfigsOfClaimed(ctx, session)
 	if configs == nil {
-		return errors.Join(err, p.Sanitize(ctx))
+		return errors.Join(err, p.RemoveEntraToken(ctx))
 	}
 	return p.renew(ctx, session.Credential, *configs)
 }
@@ -72,7 +72,7 @@ func tokenConfigsOfClaimed(ctx context.Context, session *reconciler.Session) (*m
 func (p Publisher) renew(ctx context.Context, credential *credentials.Credential, configs managedclusters.Kubeconfigs) error {
 	state, err := p.publishToken(ctx, credential, configs)
 	if state == Unchecked {
-		return errors.Join(err, p.Sanitize(ctx))
+		return errors.Join(err, p.RemoveEntraToken(ctx))
 	}
 	return err
 }

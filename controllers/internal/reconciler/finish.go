@@ -3,10 +3,12 @@ package reconciler
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	ctrl "sigs.k8s.io/controller-runtime"
 
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/managedclusters"
 	"github.com/capaks/cluster-api-provider-aks/azure/watch"
@@ -23,7 +25,7 @@ func (r *Request) Finish(ctx context.Context, err error) (ctrl.Result, error) {
 // FinishSignedOut is Finish for a reconcile that could not sign in. Unless it only has to wait its turn,
 // the object is no longer watched, and gives up its place among the upgrades.
 func (r *Request) FinishSignedOut(ctx context.Context, key scheduler.Key, err error) (ctrl.Result, error) {
-	if _, deferred := errors.AsType[*scheduler.DeferredError](err); !deferred || azure.IsStalled(err) {
+	if _, busy := errors.AsType[*scheduler.BusyError](err); !busy || azure.IsStalled(err) {
 		r.Scheduler.Forget(key)
 	}
 	return r.Finish(ctx, err)
@@ -53,11 +55,7 @@ func (s *Session) Finish(ctx context.Context, seen Observation, err error) (ctrl
 	r := s.request
 	if seen.Cluster.Resource == nil && !seen.Cluster.Absent {
 		if r.outcomeOf(err).transient() {
-			// The object comes back by itself. Its earlier watch may hold a credential that has since been replaced.
-			r.Scheduler.Watcher.Unwatch(s.key)
-		} else {
-			// The object is stalled, and must not keep a place from other upgrades.
-			r.Scheduler.Forget(s.key)
+			s.turn.Interrupt()
 		}
 		return r.Finish(ctx, err)
 	}
@@ -79,8 +77,7 @@ func (s *Session) Finish(ctx context.Context, seen Observation, err error) (ctrl
 
 func (r *Request) finish(ctx context.Context, err error, watchesOperation bool) (ctrl.Result, error) {
 	outcome := r.outcomeOf(err)
-	if outcome.inconclusive && len(*r.status.Conditions) == 0 && len(r.reported) <= 1 {
-		// The status of this new object could say only that it is not paused, which is not worth a write.
+	if outcome.inconclusive && r.hasNothingToSay() {
 		return r.requeue(outcome, watchesOperation), outcome.failure
 	}
 	if !outcome.inconclusive {
@@ -94,6 +91,12 @@ func (r *Request) finish(ctx context.Context, err error, watchesOperation bool) 
 		return ctrl.Result{}, err
 	}
 	return r.requeue(outcome, watchesOperation), nil
+}
+
+// hasNothingToSay reports whether the status would say only that a new object is not paused, which is not worth a write.
+func (r *Request) hasNothingToSay() bool {
+	saysMore := func(condition infrav1.Condition) bool { return condition.Type != infrav1.PausedCondition }
+	return len(*r.status.Conditions) == 0 && !slices.ContainsFunc(r.reported, saysMore)
 }
 
 // requeue returns when to reconcile again. A mere check yields in the queue to what a user has changed.

@@ -9,7 +9,6 @@ import (
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
-	"github.com/capaks/cluster-api-provider-aks/controllers/internal/scheduler"
 	"github.com/capaks/cluster-api-provider-aks/internal/kube"
 	"github.com/capaks/cluster-api-provider-aks/internal/lastapplied"
 	"github.com/capaks/cluster-api-provider-aks/internal/lifecycle"
@@ -18,7 +17,6 @@ import (
 // RecordStore is the async.RecordStore of an object in Kubernetes. It keeps the records in the last-applied annotation.
 type RecordStore struct {
 	request    *Request
-	kind       scheduler.Kind
 	owners     lifecycle.Owners
 	annotation lastapplied.Annotation
 	// identity is the name of the AzureClusterIdentity, for the log.
@@ -77,10 +75,7 @@ func (s *RecordStore) Inherit(ctx context.Context, owner client.Object) error {
 
 func (s *RecordStore) save(ctx context.Context, next lastapplied.Annotation) error {
 	object := s.request.object
-	if s.kind == scheduler.Pool && !kube.Deleting(object) {
-		next.ServedBy = object.GetUID()
-	}
-	next, text, err := next.Next(object)
+	next, text, err := next.WrittenBy(object).Next(object)
 	if err != nil {
 		return err
 	}

@@ -29,7 +29,6 @@ type Session struct {
 	Records *RecordStore
 
 	request *Request
-	key     scheduler.Key
 	turn    *scheduler.Turn
 }
 
@@ -63,8 +62,8 @@ func (r *Request) SignIn(ctx context.Context, kind scheduler.Kind, target servic
 	}
 
 	r.hold = owners.Hold(r.Clock.Now())
-	records := &RecordStore{request: r, kind: kind, owners: owners, annotation: annotation, identity: credential.Name}
-	s := &Session{Target: target, Credential: credential, Records: records, request: r, key: key, turn: turn}
+	records := &RecordStore{request: r, owners: owners, annotation: annotation, identity: credential.Name}
+	s := &Session{Target: target, Credential: credential, Records: records, request: r, turn: turn}
 	s.Azure = async.Client{ARM: arm, Records: records, Backoff: r.Backoff, Retry: owners.Retry(), AdmitUpgrade: s.AdmitUpgrade}
 	s.Azure = s.Under(owners.Policy())
 	return s, nil

@@ -23,7 +23,7 @@ func (r *Request) Report(conditionType string, err error) error {
 	return err
 }
 
-// SetCondition is Report for an error that only informs, and that therefore does not count towards Synced.
+// SetCondition is Report without the result. An error counts towards Synced only if the reconcile also returns it.
 func (r *Request) SetCondition(conditionType string, err error) {
 	if outcome := r.outcomeOf(err); !outcome.inconclusive {
 		kube.SetCondition(&r.reported, outcome.condition(conditionType), time.Time{})

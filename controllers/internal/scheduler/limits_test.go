@@ -53,7 +53,7 @@ func TestASubscriptionAdmitsOnlySoManyReconcilesOfAKind(t *testing.T) {
 			if tc.admitted {
 				g.Expect(err).NotTo(HaveOccurred())
 			} else {
-				g.Expect(err).To(Equal(&DeferredError{After: timings.TurnedAway}))
+				g.Expect(err).To(Equal(&BusyError{DeferredError{After: timings.TurnedAway}}))
 			}
 		})
 	}
@@ -66,6 +66,7 @@ func TestAClusterKeepsItsUpgradePlaceUntilAllItsObjectsAreDone(t *testing.T) {
 		turn, err := s.Begin(key, client.ObjectKey{Name: cluster}, Subscription{})
 		g.Expect(err).NotTo(HaveOccurred())
 		defer turn.End()
+		defer turn.Interrupt()
 		return turn.AdmitUpgrade()
 	}
 	g.Expect(ask(keyOf(ControlPlane, "a"), "a")).To(Succeed())
@@ -80,4 +81,16 @@ func TestAClusterKeepsItsUpgradePlaceUntilAllItsObjectsAreDone(t *testing.T) {
 	g.Expect(*woken).To(Equal([]string{"b"}))
 	s.Forget(keyOf(ControlPlane, "b"))
 	g.Expect(*woken).To(Equal([]string{"b", "c"}), "one that leaves the queue passes its turn on")
+}
+
+func TestAReconcileThatEndsWithoutAWordGivesUpItsUpgradePlace(t *testing.T) {
+	g := NewWithT(t)
+	s, _ := newScheduler(10, 1)
+	turn, err := s.Begin(keyOf(Pool, "a"), client.ObjectKey{Name: "a"}, Subscription{})
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(turn.AdmitUpgrade()).To(Succeed())
+
+	turn.End()
+
+	g.Expect(s.Upgrades.Running()).To(BeZero())
 }

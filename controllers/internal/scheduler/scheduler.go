@@ -71,5 +71,5 @@ func (s *Scheduler) Source(kind Kind) source.Source { return s.queues[kind] }
 // The object is no longer watched, and gives up its place among the upgrades.
 func (s *Scheduler) Forget(key Key) {
 	s.Watcher.Unwatch(key)
-	s.Upgrades.update(upgrade{Key: key}, false, false)
+	s.Upgrades.remove(key)
 }

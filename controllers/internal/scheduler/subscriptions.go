@@ -52,7 +52,8 @@ func (l *SubscriptionLimiter) acquire(subscription Subscription) (release func()
 	}
 	if used.running >= limit {
 		used.turnedAway++
-		return nil, &DeferredError{After: min(time.Duration(used.turnedAway)*l.timings.TurnedAway, l.timings.Poll)}
+		after := min(time.Duration(used.turnedAway)*l.timings.TurnedAway, l.timings.Poll)
+		return nil, &BusyError{DeferredError{After: after}}
 	}
 	used.running++
 	return func() {

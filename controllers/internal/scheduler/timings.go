@@ -34,6 +34,8 @@ type Timings struct {
 	FirstTokenRetry time.Duration
 	// TurnedAway is how much longer each further reconcile waits that a busy subscription turns away (100 milliseconds).
 	TurnedAway time.Duration
+	// Scrape is how long a scrape of the metrics waits for the cache (15 seconds).
+	Scrape time.Duration
 }
 
 // NewTimings derives the intervals from the flags --reconciler-requeue and --sync-period.
@@ -51,6 +53,7 @@ func NewTimings(poll, resync time.Duration) Timings {
 		KeepDeletedSecret: poll,
 		FirstTokenRetry:   poll / 3,
 		TurnedAway:        poll / 150,
+		Scrape:            poll,
 	}
 }
 

@@ -10,10 +10,15 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/watch"
 )
 
-// DeferredError says that a reconcile has to wait its turn. It is no news about the object, so the status does not show it.
+// DeferredError puts a reconcile off for a reason that is no news about the object, so the status does not show it.
 type DeferredError struct{ After time.Duration }
 
 func (*DeferredError) Error() string { return "the reconcile waits its turn" }
+
+// BusyError is the DeferredError of a reconcile whose subscription has as many others at work as it may.
+type BusyError struct{ DeferredError }
+
+func (e *BusyError) Unwrap() error { return &e.DeferredError }
 
 // Turn is one reconcile's permission to call Azure.
 type Turn struct {
@@ -22,9 +27,11 @@ type Turn struct {
 	release   func()
 	// queued is set if the reconcile has asked to upgrade, and has been told to wait.
 	queued bool
+	// continues is set once the reconcile has said, by Watch or Interrupt, that the object's work goes on.
+	continues bool
 }
 
-// Begin gives a reconcile its turn, or returns a DeferredError if too many others are at work in the subscription.
+// Begin gives a reconcile its turn, or returns a BusyError if too many others are at work in the subscription.
 // The caller must End the turn.
 func (s *Scheduler) Begin(key Key, cluster client.ObjectKey, subscription Subscription) (*Turn, error) {
 	release, err := s.Limiters[key.Kind].acquire(subscription)
@@ -34,8 +41,21 @@ func (s *Scheduler) Begin(key Key, cluster client.ObjectKey, subscription Subscr
 	return &Turn{scheduler: s, upgrade: upgrade{key, cluster}, release: release}, nil
 }
 
-// End lets the next reconcile of the subscription begin.
-func (t *Turn) End() { t.release() }
+// End lets the next reconcile of the subscription begin. Unless Watch or Interrupt came first, the object is forgotten,
+// so that one which is stalled, or whose reconcile panics, keeps no place from other upgrades.
+func (t *Turn) End() {
+	if !t.continues {
+		t.scheduler.Forget(t.upgrade.Key)
+	}
+	t.release()
+}
+
+// Interrupt is for a reconcile that could not read its resource, and will be tried again. The object keeps its place among
+// the upgrades. It is no longer watched, since its watch may hold a credential that has been replaced.
+func (t *Turn) Interrupt() {
+	t.continues = true
+	t.scheduler.Watcher.Unwatch(t.upgrade.Key)
+}
 
 // AdmitUpgrade reserves a place for an upgrade. It returns a wait while too many clusters are upgrading.
 func (t *Turn) AdmitUpgrade() error {
@@ -63,6 +83,7 @@ type Progress struct {
 // Watch has the object woken when its resource changes. It frees the object's place among the upgrades once that is certain
 // to be unused: any operation that runs, or write that got no answer, may be the upgrade for which the place was reserved.
 func (t *Turn) Watch(progress Progress) {
+	t.continues = true
 	upgrades := t.scheduler.Upgrades
 	t.scheduler.Watcher.Watch(t.upgrade.Key, progress.Interest)
 	busy := progress.Interest.Running != "" || progress.Unanswered

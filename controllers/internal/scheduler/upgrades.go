@@ -73,6 +73,12 @@ func (u *UpgradeLimiter) hasPlace(key Key) bool {
 	return ok
 }
 
+// remove takes an object's place away, and takes the object out of the queue.
+func (u *UpgradeLimiter) remove(key Key) {
+	const running, queued = false, false
+	u.update(upgrade{Key: key}, running, queued)
+}
+
 // update records whether an object is upgrading and whether it still waits to. If a place is then free, it wakes the next in the queue.
 func (u *UpgradeLimiter) update(object upgrade, running, queued bool) {
 	u.mu.Lock()
