@@ -218,7 +218,7 @@ func planSteps() map[string][]planStep {
 					w.addSmallDemo()
 					mark[controlPlane](w, name, infrav1.AdoptAnnotation, "true")
 				},
-				writes: []string{"create virtualNetworks/demo", "create subnets/demo & update managedClusters/demo"},
+				writes: []string{"create virtualNetworks/demo & create subnets/demo & update managedClusters/demo"},
 			},
 			{what: "deleting it", change: deleteCluster, writes: []string{"delete subnets/demo", "delete virtualNetworks/demo"}},
 		},
