@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
-	"github.com/capaks/cluster-api-provider-aks/test/sandbox/internal/kube"
+	"github.com/capaks/cluster-api-provider-aks/test/internal/kube"
 	"github.com/capaks/cluster-api-provider-aks/test/sandbox/internal/workload"
 )
 

@@ -18,9 +18,9 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
-	"github.com/capaks/cluster-api-provider-aks/test/sandbox/internal/kube"
+	"github.com/capaks/cluster-api-provider-aks/test/internal/kube"
+	"github.com/capaks/cluster-api-provider-aks/test/internal/process"
 	"github.com/capaks/cluster-api-provider-aks/test/sandbox/internal/node"
-	"github.com/capaks/cluster-api-provider-aks/test/sandbox/internal/process"
 )
 
 // providerVersion is the version under which the working tree is installed. It must lie in a series of metadata.yaml.

@@ -19,8 +19,8 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/capaks/cluster-api-provider-aks/test/internal/process"
 	"github.com/capaks/cluster-api-provider-aks/test/sandbox/internal/node"
-	"github.com/capaks/cluster-api-provider-aks/test/sandbox/internal/process"
 )
 
 // argsAnnotation keeps the number of arguments with which a Deployment was installed.

@@ -22,10 +22,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
-	"github.com/capaks/cluster-api-provider-aks/test/sandbox/internal/kube"
+	"github.com/capaks/cluster-api-provider-aks/test/internal/kube"
+	"github.com/capaks/cluster-api-provider-aks/test/internal/pki"
+	"github.com/capaks/cluster-api-provider-aks/test/internal/process"
 	"github.com/capaks/cluster-api-provider-aks/test/sandbox/internal/node"
-	"github.com/capaks/cluster-api-provider-aks/test/sandbox/internal/pki"
-	"github.com/capaks/cluster-api-provider-aks/test/sandbox/internal/process"
 )
 
 // startTimeout limits a start, builds aside. It is generous because a busy machine is no failure.

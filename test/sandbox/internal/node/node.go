@@ -26,8 +26,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/capaks/cluster-api-provider-aks/test/sandbox/internal/kube"
-	"github.com/capaks/cluster-api-provider-aks/test/sandbox/internal/pki"
+	"github.com/capaks/cluster-api-provider-aks/test/internal/kube"
+	"github.com/capaks/cluster-api-provider-aks/test/internal/pki"
 )
 
 // Program is what runs in place of a Deployment's image. It must take the flags of a Cluster API manager.

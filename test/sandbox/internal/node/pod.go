@@ -18,8 +18,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 
-	"github.com/capaks/cluster-api-provider-aks/test/sandbox/internal/kube"
-	"github.com/capaks/cluster-api-provider-aks/test/sandbox/internal/process"
+	"github.com/capaks/cluster-api-provider-aks/test/internal/kube"
+	"github.com/capaks/cluster-api-provider-aks/test/internal/process"
 )
 
 // Where a manager listens and looks for its certificate unless its flags say otherwise.

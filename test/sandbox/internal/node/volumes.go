@@ -15,7 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/capaks/cluster-api-provider-aks/test/sandbox/internal/kube"
+	"github.com/capaks/cluster-api-provider-aks/test/internal/kube"
 )
 
 // Tokens outlast any sandbox, so nothing has to renew them.

@@ -7,8 +7,8 @@ import (
 	"log"
 	"net/http"
 
-	"github.com/capaks/cluster-api-provider-aks/test/sandbox/internal/kube"
-	"github.com/capaks/cluster-api-provider-aks/test/sandbox/internal/process"
+	"github.com/capaks/cluster-api-provider-aks/test/internal/kube"
+	"github.com/capaks/cluster-api-provider-aks/test/internal/process"
 	"github.com/capaks/cluster-api-provider-aks/test/sandbox/lightapi"
 )
 

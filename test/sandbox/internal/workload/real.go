@@ -10,8 +10,8 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/capaks/cluster-api-provider-aks/test/sandbox/internal/kube"
-	"github.com/capaks/cluster-api-provider-aks/test/sandbox/internal/process"
+	"github.com/capaks/cluster-api-provider-aks/test/internal/kube"
+	"github.com/capaks/cluster-api-provider-aks/test/internal/process"
 )
 
 // realServer is a kube-apiserver that, as in AKS, asks a webhook about bearer tokens.

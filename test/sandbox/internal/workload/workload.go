@@ -13,8 +13,8 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
-	"github.com/capaks/cluster-api-provider-aks/test/sandbox/internal/kube"
-	"github.com/capaks/cluster-api-provider-aks/test/sandbox/internal/process"
+	"github.com/capaks/cluster-api-provider-aks/test/internal/kube"
+	"github.com/capaks/cluster-api-provider-aks/test/internal/process"
 )
 
 // Clusters implements azuresim.Workloads.

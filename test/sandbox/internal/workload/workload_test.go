@@ -21,8 +21,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
-	"github.com/capaks/cluster-api-provider-aks/test/sandbox/internal/kube"
-	"github.com/capaks/cluster-api-provider-aks/test/sandbox/internal/process"
+	"github.com/capaks/cluster-api-provider-aks/test/internal/kube"
+	"github.com/capaks/cluster-api-provider-aks/test/internal/process"
 	"github.com/capaks/cluster-api-provider-aks/test/sandbox/internal/workload"
 )
 

@@ -12,8 +12,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/capaks/cluster-api-provider-aks/test/sandbox/internal/pki"
-	"github.com/capaks/cluster-api-provider-aks/test/sandbox/internal/process"
+	"github.com/capaks/cluster-api-provider-aks/test/internal/pki"
+	"github.com/capaks/cluster-api-provider-aks/test/internal/process"
 )
 
 // Host is where processes run and keep their files.

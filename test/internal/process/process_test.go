@@ -13,7 +13,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"github.com/capaks/cluster-api-provider-aks/test/sandbox/internal/process"
+	"github.com/capaks/cluster-api-provider-aks/test/internal/process"
 )
 
 const scratchVariable = "PROCESS_TEST_SCRATCH"
