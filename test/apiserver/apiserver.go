@@ -7,18 +7,15 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
@@ -27,6 +24,9 @@ import (
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/internal/webhooks"
+	"github.com/capaks/cluster-api-provider-aks/test/apiserver/internal/manifests"
+	"github.com/capaks/cluster-api-provider-aks/test/internal/kube"
+	"github.com/capaks/cluster-api-provider-aks/test/internal/process"
 )
 
 // patience is generous because test packages run side by side on small machines.
@@ -34,7 +34,7 @@ const patience = 3 * time.Minute
 
 // Options says what to start beside the API server.
 type Options struct {
-	// Webhooks serves the provider's admission webhooks from this process.
+	// Webhooks serves the provider's admission webhooks from this process, under the match conditions of an installation.
 	Webhooks bool
 }
 
@@ -46,28 +46,30 @@ type Server struct {
 	Client client.Client
 	Scheme *runtime.Scheme
 
-	env          *envtest.Environment
-	stopWebhooks func() error
+	// cleanups are what Stop has to do, last first.
+	cleanups []func() error
 }
 
 // Start starts etcd and kube-apiserver on loopback, building or fetching them first if need be.
-// The caller must call Stop.
+// They run until Stop, or until this process ends, even if it is killed.
 func Start(opts Options) (*Server, error) {
-	scheme := runtime.NewScheme()
-	kinds := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, clusterv1.AddToScheme, infrav1.AddToScheme)
-	if err := kinds.AddToScheme(scheme); err != nil {
+	ctx := context.Background()
+	scheme, err := manifests.NewScheme()
+	if err != nil {
 		return nil, err
 	}
-	// envtest frees its ports before it uses them, and has a wait of five seconds that no option lengthens.
+	// A port is chosen before it is used, so another process may take it first. And envtest, which installs the manifests,
+	// has a wait of five seconds that no option lengthens.
 	const attempts = 3
 	var failures error
 	for range attempts {
-		env, err := environment(opts)
+		// Installing changes the manifests, so each attempt reads its own.
+		set, err := manifests.Read(ctx)
 		if err != nil {
 			return nil, err
 		}
-		s := &Server{Scheme: scheme, env: env}
-		if err = s.start(opts); err == nil {
+		s := &Server{Scheme: scheme}
+		if err = s.start(ctx, set, opts); err == nil {
 			return s, nil
 		}
 		failures = errors.Join(failures, err, s.Stop())
@@ -78,80 +80,102 @@ func Start(opts Options) (*Server, error) {
 // Stop ends the server's processes and removes its data.
 func (s *Server) Stop() error {
 	var err error
-	if s.stopWebhooks != nil {
-		err = s.stopWebhooks()
-		s.stopWebhooks = nil
+	for _, cleanup := range slices.Backward(s.cleanups) {
+		err = errors.Join(err, cleanup())
 	}
-	return errors.Join(err, s.env.Stop())
+	s.cleanups = nil
+	return err
 }
 
-func (s *Server) start(opts Options) (err error) {
-	if s.Config, err = s.env.Start(); err != nil {
+func (s *Server) start(ctx context.Context, set *manifests.Set, opts Options) error {
+	host, err := s.newHost(ctx, set.Root)
+	if err != nil {
+		return err
+	}
+	if err := s.startProcesses(ctx, host); err != nil {
 		return fmt.Errorf("starting the API server: %w", err)
 	}
-	s.Config.QPS = -1
+
+	// To envtest, the server is an existing cluster. Servers that envtest starts itself outlive a killed test.
+	env := &envtest.Environment{
+		UseExistingCluster: new(true), Config: s.Config, CRDs: set.CRDs, CRDInstallOptions: envtest.CRDInstallOptions{MaxTime: patience},
+	}
+	if opts.Webhooks {
+		env.WebhookInstallOptions = envtest.WebhookInstallOptions{
+			MutatingWebhooks: set.Mutating, ValidatingWebhooks: set.Validating, MaxTime: patience,
+		}
+	}
+	s.cleanups = append(s.cleanups, env.Stop)
+	if _, err := env.Start(); err != nil {
+		return fmt.Errorf("installing the manifests: %w", err)
+	}
 	if s.Client, err = client.New(s.Config, client.Options{Scheme: s.Scheme}); err != nil {
 		return err
 	}
 	if opts.Webhooks {
-		return s.serveWebhooks()
+		return s.serveWebhooks(env.WebhookInstallOptions)
 	}
 	return nil
 }
 
-func environment(opts Options) (*envtest.Environment, error) {
-	modules, err := outputLines("go", "list", "-m", "-f", "{{.Dir}}", "github.com/capaks/cluster-api-provider-aks", "sigs.k8s.io/cluster-api")
+// newHost returns a process group that ends with this process, and the tools to run in it.
+func (s *Server) newHost(ctx context.Context, root string) (kube.Host, error) {
+	scratch, err := os.MkdirTemp("", "capaks-apiserver-")
 	if err != nil {
-		return nil, err
+		return kube.Host{}, err
 	}
-	if len(modules) != 2 {
-		return nil, errors.New("the module sigs.k8s.io/cluster-api, which holds its CRDs, is not downloaded: run go mod download")
-	}
-	root, coreCRDs := modules[0], filepath.Join(modules[1], "core/config/crd/bases")
-	tools, err := outputLines(filepath.Join(root, "hack/tool.sh"), "etcd", "kube-apiserver", "kubectl")
+	s.cleanups = append(s.cleanups, func() error { return os.RemoveAll(scratch) })
+	group, err := process.NewGroup(scratch)
 	if err != nil {
-		return nil, err
+		return kube.Host{}, err
 	}
+	s.cleanups = append(s.cleanups, func() error {
+		group.Close()
+		return nil
+	})
 
-	env := &envtest.Environment{
-		// Never the cluster of whoever runs the tests, whatever USE_EXISTING_CLUSTER says.
-		UseExistingCluster: new(false),
-		ControlPlane: envtest.ControlPlane{
-			Etcd:        &envtest.Etcd{Path: tools[0]},
-			APIServer:   &envtest.APIServer{Path: tools[1]},
-			KubectlPath: tools[2],
-		},
-		ControlPlaneStartTimeout: patience,
-		ControlPlaneStopTimeout:  patience,
-		ErrorIfCRDPathMissing:    true,
-		CRDInstallOptions:        envtest.CRDInstallOptions{MaxTime: patience},
-		CRDDirectoryPaths: []string{
-			filepath.Join(root, "config/crd/bases"),
-			filepath.Join(coreCRDs, "cluster.x-k8s.io_clusters.yaml"),
-			filepath.Join(coreCRDs, "cluster.x-k8s.io_machinepools.yaml"),
-		},
+	fetch := group.Command(ctx, filepath.Join(root, "hack/tool.sh"), "etcd", "kube-apiserver")
+	fetch.Stderr = os.Stderr
+	paths, err := fetch.Output()
+	if err != nil {
+		return kube.Host{}, fmt.Errorf("running %s: %w", fetch, err)
 	}
-	env.ControlPlane.Etcd.Configure().Set("unsafe-no-fsync", "true")
-	// Without an address to advertise, the server refuses to start on a machine with no default route.
-	env.ControlPlane.APIServer.Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none").
-		Set("enable-priority-and-fairness", "false")
-	// In envtest's small range, one test's new Service may well get the address that another has freed for a moment.
-	env.ControlPlane.APIServer.Configure().Set("service-cluster-ip-range", "10.0.0.0/16")
-	// The servers inherit this. They are most of a test's CPU time, and collecting garbage is much of theirs.
-	if err := os.Setenv("GOGC", "400"); err != nil {
-		return nil, err
+	// The servers are most of a test's CPU time, and collecting garbage is much of theirs.
+	host := kube.Host{Group: group, Scratch: scratch, Logs: scratch, Tools: map[string]string{}, Env: []string{"GOGC=400"}}
+	for path := range strings.SplitSeq(strings.TrimSpace(string(paths)), "\n") {
+		host.Tools[filepath.Base(path)] = path
 	}
-	if opts.Webhooks {
-		env.WebhookInstallOptions = envtest.WebhookInstallOptions{
-			Paths:   []string{filepath.Join(root, "config/webhook/manifests.yaml"), filepath.Join(root, "config/webhook/safeguards.yaml")},
-			MaxTime: patience,
-		}
-	}
-	return env, nil
+	return host, nil
 }
 
-func (s *Server) serveWebhooks() error {
-	local := s.env.WebhookInstallOptions
+func (s *Server) startProcesses(ctx context.Context, host kube.Host) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	etcd, err := host.StartEtcd(ctx, "etcd")
+	if err != nil {
+		return err
+	}
+	port, err := process.FreePort(ctx)
+	if err != nil {
+		return err
+	}
+	credentials, err := kube.NewCredentials()
+	if err != nil {
+		return err
+	}
+	s.Config = credentials.Config(port)
+	_, err = host.StartAPIServer(ctx, kube.APIServer{
+		Name: "kube-apiserver", Etcd: etcd, Port: port, Credentials: credentials, ServiceRange: "10.0.0.0/16",
+		Args: []string{
+			"--authorization-mode=RBAC",
+			// No controller creates the default ServiceAccount, which this plugin demands of a Pod's namespace.
+			"--disable-admission-plugins=ServiceAccount",
+		},
+	})
+	return err
+}
+
+func (s *Server) serveWebhooks(local envtest.WebhookInstallOptions) error {
 	mgr, err := ctrl.NewManager(s.Config, ctrl.Options{
 		Scheme:        s.Scheme,
 		Logger:        logr.Discard(),
@@ -171,10 +195,10 @@ func (s *Server) serveWebhooks() error {
 		defer cancel()
 		done <- mgr.Start(ctx)
 	}()
-	s.stopWebhooks = func() error {
+	s.cleanups = append(s.cleanups, func() error {
 		cancel()
 		return <-done
-	}
+	})
 
 	// The API server takes a moment to notice its webhook configurations. It has noticed both
 	// once it defaults a pool and refuses one that only a webhook can fault.
@@ -191,14 +215,4 @@ func (s *Server) serveWebhooks() error {
 		return fmt.Errorf("waiting for the webhooks: %w", errors.Join(err, last))
 	}
 	return nil
-}
-
-func outputLines(name string, args ...string) ([]string, error) {
-	cmd := exec.CommandContext(context.Background(), name, args...)
-	cmd.Stderr = os.Stderr
-	out, err := cmd.Output()
-	if err != nil {
-		return nil, fmt.Errorf("running %s: %w", cmd, err)
-	}
-	return strings.Split(strings.TrimSpace(string(out)), "\n"), nil
 }

@@ -3,12 +3,10 @@ package apiserver_test
 import (
 	"testing"
 
-	"github.com/go-logr/logr"
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/types"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/test/apiserver"
@@ -16,7 +14,6 @@ import (
 
 func TestServerWithoutWebhooksStoresWhatCAPZStored(t *testing.T) {
 	g, ctx := NewWithT(t), t.Context()
-	log.SetLogger(logr.Discard())
 	server, err := apiserver.Start(apiserver.Options{})
 	g.Expect(err).NotTo(HaveOccurred())
 	t.Cleanup(func() { g.Expect(server.Stop()).To(Succeed()) })

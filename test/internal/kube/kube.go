@@ -1,7 +1,8 @@
-// Package kube starts etcd and kube-apiserver, for the management cluster and for workload clusters alike.
+// Package kube starts etcd and kube-apiserver, for the sandbox's clusters and for the API server of other tests alike.
 package kube
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"os"
@@ -23,6 +24,8 @@ type Host struct {
 	Scratch, Logs string
 	// Tools maps the names that hack/tool.sh knows to paths.
 	Tools map[string]string
+	// Env is the environment of the tools, beside LessGarbageCollection, which it may override.
+	Env []string
 }
 
 // Log returns the path of the log with this name.
@@ -33,7 +36,8 @@ const LessGarbageCollection = "GOGC=200"
 
 // Run starts a tool.
 func (h Host) Run(tool, log string, args ...string) (*process.Process, error) {
-	return h.Group.Start(process.Spec{Path: h.Tools[tool], Args: args, Env: []string{LessGarbageCollection}, Log: h.Log(log)})
+	env := append([]string{LessGarbageCollection}, h.Env...)
+	return h.Group.Start(process.Spec{Path: h.Tools[tool], Args: args, Env: env, Log: h.Log(log)})
 }
 
 // StartEtcd returns the URL of a new etcd.
@@ -91,7 +95,9 @@ type APIServer struct {
 	Etcd        string
 	Port        int
 	Credentials Credentials
-	Args        []string
+	// ServiceRange is the CIDR from which Services get their addresses. If it is empty, that is kubeadm's usual one.
+	ServiceRange string
+	Args         []string
 }
 
 // StartAPIServer returns once the server is ready.
@@ -115,7 +121,7 @@ func (h Host) StartAPIServer(ctx context.Context, s APIServer) (*process.Process
 		"--service-account-key-file=" + filepath.Join(dir, "sa.key"),
 		"--service-account-signing-key-file=" + filepath.Join(dir, "sa.key"),
 		"--service-account-issuer=" + config.Host,
-		"--service-cluster-ip-range=10.96.0.0/16",
+		"--service-cluster-ip-range=" + cmp.Or(s.ServiceRange, "10.96.0.0/16"),
 		"--enable-priority-and-fairness=false", "--profiling=false",
 	}, s.Args...)...)
 	if err != nil {
