@@ -50,7 +50,7 @@ func takenOver(t *testing.T, cluster string) *world {
 		}
 	}
 	recording.Objects = append([]unstructured.Unstructured{*cp}, kept...)
-	w.Expect(recording.Create(w.ctx, server.Client, w.namespace)).To(Succeed())
+	w.Expect(recording.Create(w.ctx, w.api.Client, w.namespace)).To(Succeed())
 	w.awaitRecording(recording)
 	return w
 }
@@ -61,8 +61,8 @@ func (w *world) awaitRecording(recording *capzsim.Recording) {
 		empty, err := server.Scheme.New(recorded.GroupVersionKind())
 		w.Expect(err).NotTo(HaveOccurred())
 		object, _ := empty.(client.Object)
-		w.Expect(server.Client.Get(w.ctx, client.ObjectKey{Namespace: w.namespace, Name: recorded.GetName()}, object)).To(Succeed())
-		w.Expect(awaitInformers(w.ctx, object)).To(Succeed())
+		w.Expect(w.api.Client.Get(w.ctx, client.ObjectKey{Namespace: w.namespace, Name: recorded.GetName()}, object)).To(Succeed())
+		w.Expect(w.api.awaitInformers(w.ctx, object)).To(Succeed())
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 
 func TestARemovalReachesAzureHoweverTheManifestIsSent(t *testing.T) {
 	t.Parallel()
+	needRealAPIServer(t)
 	for what, send := range map[string]func(*management, *managedPool){
 		"a replace": func(m *management, earlier *managedPool) { m.replace(manifestOf(earlier)) },
 		"a replace with an earlier export, record and all": func(m *management, earlier *managedPool) { m.replace(earlier) },

@@ -12,6 +12,7 @@ import (
 
 func TestReplicasAreDisownedEvenIfThePassThatWroteThemWasCutShort(t *testing.T) {
 	t.Parallel()
+	needRealAPIServer(t)
 	w := settledDemo(t)
 	w.autoscale("user", fromOneToNine())
 	w.settle()
@@ -28,7 +29,7 @@ func TestReplicasAreDisownedEvenIfThePassThatWroteThemWasCutShort(t *testing.T) 
 		manifest.SetNamespace(w.namespace)
 		manifest.SetName("user")
 		w.Expect(unstructured.SetNestedField(manifest.Object, value, path...)).To(Succeed())
-		return server.Client.Apply(w.ctx, client.ApplyConfigurationFromUnstructured(manifest), client.FieldOwner("git"), client.DryRunAll)
+		return w.api.Client.Apply(w.ctx, client.ApplyConfigurationFromUnstructured(manifest), client.FieldOwner("git"), client.DryRunAll)
 	}
 	w.Expect(apply(int64(2), "spec", "replicas")).To(MatchError(ContainSubstring(replicasManager)))
 

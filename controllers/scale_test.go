@@ -247,7 +247,7 @@ func TestASubscriptionThatHangsOrIsThrottledDelaysNoOther(t *testing.T) {
 	stuck := make(chan struct{})
 	patient := w.options
 	patient.Azure.CallTimeout = time.Hour
-	other := newShared(patient, server.Client, server.Client, &world{})
+	other := newShared(patient, w.api.Client, w.api.Client, &world{})
 	other.controlPlaneLanes = w.manager.controlPlaneLanes
 	go func() {
 		defer close(stuck)

@@ -211,6 +211,7 @@ func TestAbandoningOnlyAProtectedPoolDoesNotLetItsClusterBeDeleted(t *testing.T)
 
 func TestReplacingAClusterKeepsItsHoldAndItsFinalizer(t *testing.T) {
 	t.Parallel()
+	needRealAPIServer(t)
 	m := managedDemo(t)
 	held := m.theCluster()
 	m.Expect(patchIfChanged(m.ctx, m.client, held, func() {

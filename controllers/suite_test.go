@@ -2,9 +2,12 @@ package controllers
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"strconv"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -12,73 +15,120 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
+	toolscache "k8s.io/client-go/tools/cache"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"github.com/capaks/cluster-api-provider-aks/test/apiserver"
+	"github.com/capaks/cluster-api-provider-aks/test/apiserver/inmemory"
 )
 
-// The tests share one real API server, with the webhooks, and one set of informers. Each has a world of its own.
+var allOnRealAPIServer = flag.Bool("real-api-server", false, "run every test on kube-apiserver and etcd, not on the in-memory API")
+
 var (
-	server    *apiserver.Server
-	informers cache.Cache
+	// server is the Kubernetes API that the tests share. Each has a world of its own there.
+	server *sharedAPI
+	// realServer is for the tests that call needRealAPIServer. The first of them starts it.
+	realServer = sync.OnceValues(func() (*sharedAPI, error) {
+		return startSharedAPI(func() (*apiserver.Server, error) { return apiserver.Start(apiserver.Options{Webhooks: true}) })
+	})
+	// onRealServer holds the names of those tests.
+	onRealServer sync.Map
+	// stopAtExit holds a function for each API that has been started.
+	stopAtExit []func()
 )
 
 func TestMain(m *testing.M) {
+	flag.Parse()
 	ctrl.SetLogger(logr.Discard())
-	code, err := runSuite(m)
+	var err error
+	if *allOnRealAPIServer {
+		server, err = realServer()
+	} else {
+		server, err = startSharedAPI(inmemory.Start)
+	}
+	code := 1
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
-		code = 1
+	} else {
+		code = m.Run()
+	}
+	for _, stop := range stopAtExit {
+		stop()
 	}
 	os.Exit(code)
 }
 
-func runSuite(m *testing.M) (int, error) {
-	var err error
-	if server, err = apiserver.Start(apiserver.Options{Webhooks: true}); err != nil {
-		return 0, err
+// needRealAPIServer puts the worlds of a top-level test and of its subtests on kube-apiserver.
+// It is for a test of what the in-memory API lacks, such as managedFields.
+func needRealAPIServer(t *testing.T) { onRealServer.Store(t.Name(), true) }
+
+// apiFor returns the API on which a test's worlds live.
+func apiFor(t testing.TB) (*sharedAPI, error) {
+	topLevel, _, _ := strings.Cut(t.Name(), "/")
+	if _, needed := onRealServer.Load(topLevel); needed {
+		return realServer()
 	}
-	defer func() { _ = server.Stop() }()
+	return server, nil
+}
+
+// sharedAPI is a Kubernetes API with the provider's webhooks, and one set of informers.
+type sharedAPI struct {
+	*apiserver.Server
+	informers cache.Cache
+	// cached reads from the informers, as the manager's client does.
+	cached client.WithWatch
+
+	mu sync.Mutex
+	// nextEvent holds, for each informer that someone has waited on, a channel that its next event closes.
+	nextEvent map[cache.Informer]chan struct{}
+}
+
+func startSharedAPI(start func() (*apiserver.Server, error)) (*sharedAPI, error) {
+	started, err := start()
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	stopAtExit = append(stopAtExit, func() {
+		cancel()
+		_ = started.Stop()
+	})
+
+	api := &sharedAPI{Server: started, nextEvent: map[cache.Informer]chan struct{}{}}
 	options := CacheOptions("")
-	options.Scheme = server.Scheme
-	if informers, err = cache.New(server.Config, options); err != nil {
-		return 0, err
+	options.Scheme = api.Scheme
+	if api.informers, err = cache.New(api.Config, options); err != nil {
+		return nil, err
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	defer stop()
-	if err := addIndexes(ctx, informers); err != nil {
-		return 0, err
+	if err := addIndexes(ctx, api.informers); err != nil {
+		return nil, err
 	}
-	go func() { _ = informers.Start(ctx) }()
-	informers.WaitForCacheSync(ctx)
-	return m.Run(), nil
+	go func() { _ = api.informers.Start(ctx) }()
+	api.informers.WaitForCacheSync(ctx)
+	api.cached, err = client.NewWithWatch(api.Config, client.Options{
+		Scheme: api.Scheme, Mapper: api.Client.RESTMapper(),
+		Cache: &client.CacheOptions{Reader: api.informers, DisableFor: []client.Object{&corev1.Secret{}, &corev1.ConfigMap{}}},
+	})
+	return api, err
 }
 
 // newCachedClient reads from the informers, as the manager's client does. Each write returns only once they show it,
 // which makes a test's steps repeatable, and is then reported to wrote.
-func newCachedClient(wrote func(client.Object)) (client.Client, error) {
-	base, err := client.NewWithWatch(server.Config, client.Options{
-		Scheme: server.Scheme, Mapper: server.Client.RESTMapper(),
-		Cache: &client.CacheOptions{Reader: informers, DisableFor: []client.Object{&corev1.Secret{}, &corev1.ConfigMap{}}},
-	})
-	if err != nil {
-		return nil, err
-	}
+func (api *sharedAPI) newCachedClient(wrote func(client.Object)) client.Client {
 	after := func(ctx context.Context, object client.Object, err error) error {
 		if err != nil {
 			return err
 		}
 		wrote(object)
-		return awaitInformers(ctx, object)
+		return api.awaitInformers(ctx, object)
 	}
-	return interceptor.NewClient(base, interceptor.Funcs{
+	return interceptor.NewClient(api.cached, interceptor.Funcs{
 		Get: func(ctx context.Context, c client.WithWatch, key client.ObjectKey, o client.Object, opts ...client.GetOption) error {
 			if _, ok := o.(*metav1.PartialObjectMetadata); ok {
-				return informers.Get(ctx, key, o, opts...)
+				return api.informers.Get(ctx, key, o, opts...)
 			}
 			return c.Get(ctx, key, o, opts...)
 		},
@@ -99,31 +149,70 @@ func newCachedClient(wrote func(client.Object)) (client.Client, error) {
 				return err
 			}
 			left := emptyLike(o)
-			if err := server.Client.Get(ctx, client.ObjectKeyFromObject(o), left); apierrors.IsNotFound(err) {
+			if err := api.Client.Get(ctx, client.ObjectKeyFromObject(o), left); apierrors.IsNotFound(err) {
 				left = copyOf(o)
 				left.SetResourceVersion("")
 			}
 			return after(ctx, left, nil)
 		},
-	}), nil
+	})
 }
 
 // awaitInformers waits until they have caught up with an object; one without a resourceVersion is gone.
-func awaitInformers(ctx context.Context, written client.Object) error {
+func (api *sharedAPI) awaitInformers(ctx context.Context, written client.Object) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
 	gone := written.GetResourceVersion() == "" || deleting(written) && len(written.GetFinalizers()) == 0
 	want, _ := strconv.Atoi(written.GetResourceVersion())
-	return wait.PollUntilContextTimeout(ctx, 500*time.Microsecond, time.Minute, true, func(ctx context.Context) (bool, error) {
-		seen := emptyLike(written)
-		switch written.(type) {
-		case *corev1.Secret:
-			seen = metadataOf(secretKind)
-		case *corev1.ConfigMap:
-			seen = metadataOf(configMapKind)
+	seen := emptyLike(written)
+	switch written.(type) {
+	case *corev1.Secret:
+		seen = metadataOf(secretKind)
+	case *corev1.ConfigMap:
+		seen = metadataOf(configMapKind)
+	}
+	informer, err := api.informers.GetInformer(ctx, seen)
+	if err != nil {
+		return err
+	}
+	for {
+		// The channel is taken before the read, so that no event falls between the two.
+		event, err := api.nextEventOf(informer)
+		if err != nil {
+			return err
 		}
-		if err := informers.Get(ctx, client.ObjectKeyFromObject(written), seen); err != nil {
-			return gone, client.IgnoreNotFound(err)
+		err = api.informers.Get(ctx, client.ObjectKeyFromObject(written), seen, client.UnsafeDisableDeepCopy)
+		if client.IgnoreNotFound(err) != nil {
+			return err
 		}
 		have, _ := strconv.Atoi(seen.GetResourceVersion())
-		return !gone && have >= want, nil
+		if exists := err == nil; gone && !exists || !gone && exists && have >= want {
+			return nil
+		}
+		select {
+		case <-event:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// nextEventOf returns a channel that is closed once the informer's cache has changed.
+func (api *sharedAPI) nextEventOf(informer cache.Informer) (<-chan struct{}, error) {
+	api.mu.Lock()
+	defer api.mu.Unlock()
+	if event, known := api.nextEvent[informer]; known {
+		return event, nil
+	}
+	api.nextEvent[informer] = make(chan struct{})
+	announce := func(any) {
+		api.mu.Lock()
+		defer api.mu.Unlock()
+		close(api.nextEvent[informer])
+		api.nextEvent[informer] = make(chan struct{})
+	}
+	_, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
+		AddFunc: announce, UpdateFunc: func(_, object any) { announce(object) }, DeleteFunc: announce,
 	})
+	return api.nextEvent[informer], err
 }

@@ -46,6 +46,7 @@ type world struct {
 	subscription string
 	clock        *testingclock.FakeClock
 	azure        *azuresim.Server
+	api          *sharedAPI
 	client       client.Client
 	options      Options
 	manager      *shared
@@ -87,8 +88,9 @@ func newWorld(t testing.TB, configure ...func(*azuresim.Options, *Options)) *wor
 	w.azure, err = azuresim.Start(simulator)
 	w.Expect(err).NotTo(HaveOccurred())
 	t.Cleanup(w.azure.Close)
-	w.client, err = newCachedClient(func(client.Object) { w.changes++ })
+	w.api, err = apiFor(t)
 	w.Expect(err).NotTo(HaveOccurred())
+	w.client = w.api.newCachedClient(func(client.Object) { w.changes++ })
 
 	w.options.Azure.Transport = w.azure.Client()
 	w.options.Credentials = credentials.Options{Transport: w.azure.Client(), Clock: w.clock, CustomCloud: &cloud.Configuration{
@@ -104,9 +106,8 @@ func newWorld(t testing.TB, configure ...func(*azuresim.Options, *Options)) *wor
 
 // restart replaces the controllers with new ones that remember nothing.
 func (w *world) restart() {
-	c, err := newCachedClient(func(client.Object) { w.changes++; w.kubernetesWrites++ })
-	w.Expect(err).NotTo(HaveOccurred())
-	w.manager = newShared(w.options, c, server.Client, w)
+	c := w.api.newCachedClient(func(client.Object) { w.changes++; w.kubernetesWrites++ })
+	w.manager = newShared(w.options, c, w.api.Client, w)
 	w.queue, w.workloads.exchanges = map[string]queued{}, nil
 	w.manager.wake = func(who subject) {
 		k := work{&controlPlaneReconciler{}, who.Name}
