@@ -48,46 +48,79 @@ release: ## Write release VERSION to dist/, naming images in REGISTRY; PLATFORMS
 	@go run -C hack/release . build --source "$$PWD" --out "$$PWD/dist" \
 		--version "$${VERSION:-}" --registry "$${REGISTRY:-localhost}" --platforms "$${PLATFORMS:-}"
 
-# The end-to-end tests wait for much of their time, which the others fill. Collecting less garbage saves CPU too.
+# hack/test.sh stops its tests when the outermost make has gone, even if that was killed.
+ifndef MAKE_PID
+export MAKE_PID := $(shell echo $$PPID)
+endif
+
+# This lists every package but those whose folders match a pattern. The packages below a folder that is left out stay in.
+packages_except = $$(go list ./... | grep -vE '/cluster-api-provider-aks/($(1))$$')
+
+# Collecting less garbage saves CPU time. The race detector needs the memory for itself.
+test test-unit test-controllers test-real-api-server test-crash-sweep test-e2e: export GOGC := 400
+
+# The end-to-end tests wait for much of their time, which the others fill.
 .PHONY: test
 test: ## Run the provider's tests, end to end included
-	@hack/tool.sh sandbox >/dev/null
-	@GOGC=400 $(MAKE) -j2 test-e2e test-controllers test-unit
+	@hack/tool.sh sandbox gotestsum >/dev/null
+	@$(MAKE) -j2 --keep-going --output-sync=target test-e2e test-controllers test-unit
 
 .PHONY: test-unit
-test-unit: ## Run the tests of the packages that have no target of their own
+test-unit: ## Run the tests of the packages that have no target of their own; PACKAGES=./azure/... picks some
 	@hack/tool.sh etcd kube-apiserver >/dev/null
-	go test -timeout 20m $$(go list ./... | grep -vE '/(controllers|exp/multicluster/internal/hub|cmd/capaks/internal/takeover)$$')
-	go test -C hack/release -short ./...
+	@echo "Testing the packages"
+ifdef PACKAGES
+	@hack/test.sh -timeout 20m $(TEST_FLAGS) $(PACKAGES)
+else
+	@hack/test.sh -timeout 20m $(TEST_FLAGS) $(call packages_except,controllers|exp/multicluster/internal/hub|cmd/capaks/internal/takeover)
+	@echo "Testing the release tool"
+	@cd hack/release && ../test.sh -short $(TEST_FLAGS) ./...
+endif
 
 # The packages left out do one thing at a time, as do most tests of the controllers.
 .PHONY: test-race
 test-race: ## Run the tests of concurrent code with the race detector, which on Linux needs a C compiler
 	@hack/tool.sh etcd kube-apiserver >/dev/null
-	go test -race -timeout 20m $$(go list ./... | grep -vE '/(controllers|cmd/capaks/internal/takeover|test/docs|test/replay)$$')
-	go test -race -run 'DelaysNoOther|ShareTheNext|QueuedAhead' ./controllers
+	@echo "Testing with the race detector"
+	@hack/test.sh -race -timeout 20m $(TEST_FLAGS) $(call packages_except,controllers|cmd/capaks/internal/takeover|test/docs|test/replay)
+	@hack/test.sh -race -run 'DelaysNoOther|ShareTheNext|QueuedAhead' $(TEST_FLAGS) ./controllers
 
 .PHONY: test-controllers
-test-controllers: ## Run the controllers' tests, with the crash sweep and the property tests
+test-controllers: ## Run the controllers' scenarios and property tests, nearly all on the in-memory Kubernetes API
 	@hack/tool.sh etcd kube-apiserver >/dev/null
-	go test -v -timeout 35m ./controllers | grep --line-buffered -vE '^ *(=== |--- PASS)'
+	@echo "Testing the controllers"
+	@hack/test.sh -timeout 20m -skip '^TestCrashSweep$$' $(TEST_FLAGS) ./controllers
+
+.PHONY: test-real-api-server
+test-real-api-server: ## Run the same scenarios and property tests on kube-apiserver and etcd
+	@hack/tool.sh etcd kube-apiserver >/dev/null
+	@echo "Testing the controllers on a real API server"
+	@hack/test.sh -timeout 35m -skip '^TestCrashSweep$$' $(TEST_FLAGS) ./controllers -real-api-server
+
+.PHONY: test-crash-sweep
+test-crash-sweep: ## Fail or restart the controllers at each call to Azure in a cluster's life
+	@echo "Running the crash sweep"
+	@hack/test.sh -timeout 20m -run '^TestCrashSweep$$' ./controllers $(TEST_FLAGS)
 
 # These tests mostly wait, so more of them run at once than there are cores. Unless RUN picks them, test-takeover has its own.
 .PHONY: test-e2e
 test-e2e: ## Run the end-to-end tests on a sandbox; RUN=regexp picks some
 	@hack/tool.sh sandbox >/dev/null
-	go test -tags e2e -count=1 -parallel 8 -timeout 20m -run "$${RUN:-}" $(if $(value RUN),,-skip '^TestTakeover') ./test/e2e/...
+	@echo "Testing end to end"
+	@hack/test.sh -tags e2e -count=1 -parallel 8 -timeout 20m -run "$${RUN:-}" $(if $(value RUN),,-skip '^TestTakeover') $(TEST_FLAGS) ./test/e2e/...
 
 # Each of these needs a management cluster to itself.
 .PHONY: test-takeover
 test-takeover: ## Test capaks takeover, against a stand-in for CAPZ
 	@hack/tool.sh sandbox >/dev/null
-	go test -tags e2e -count=1 -timeout 20m ./cmd/capaks/internal/takeover
-	go test -tags e2e -count=1 -timeout 20m -run '^TestTakeover' ./test/e2e
+	@echo "Testing the takeover"
+	@hack/test.sh -tags e2e -count=1 -timeout 20m $(TEST_FLAGS) ./cmd/capaks/internal/takeover
+	@hack/test.sh -tags e2e -count=1 -timeout 20m -run '^TestTakeover' $(TEST_FLAGS) ./test/e2e
 
 .PHONY: test-release
 test-release: ## Build a release, install it on a sandbox from its files alone, and upgrade it
-	go test -C hack/release ./...
+	@echo "Testing a release"
+	@cd hack/release && ../test.sh $(TEST_FLAGS) ./...
 	@hack/test-release.sh
 
 .PHONY: test-upgrade

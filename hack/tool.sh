@@ -115,6 +115,7 @@ for name in "$@"; do
   controller-gen) from_source "$name" codegen sigs.k8s.io/controller-tools/cmd/controller-gen ;;
   kustomize) from_source "$name" codegen sigs.k8s.io/kustomize/kustomize/v5 ;;
   actionlint) from_source "$name" actionlint github.com/rhysd/actionlint/cmd/actionlint ;;
+  gotestsum) from_source "$name" gotestsum gotest.tools/gotestsum ;;
   golangci-lint) from_source "$name" lint github.com/golangci/golangci-lint/v2/cmd/golangci-lint ;;
   *)
     echo "unknown tool '$name': the tools are listed at the end of hack/tool.sh" >&2

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"sync"
 	"testing"
 	"time"
@@ -75,6 +76,12 @@ func run(m *testing.M) (code int, err error) {
 }
 
 func newGomega(t *testing.T) *WithT {
+	// make prints only what a failed test has logged, and not what TestMain prints.
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log("The sandbox's logs are in", filepath.Join(filepath.Dir(shared.Kubeconfig), "logs"))
+		}
+	})
 	g := NewWithT(t)
 	g.SetDefaultEventuallyTimeout(patience)
 	g.SetDefaultEventuallyPollingInterval(300 * time.Millisecond)
