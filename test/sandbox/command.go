@@ -28,7 +28,8 @@ func (s *Sandbox) Clusterctl(ctx context.Context, args ...string) Command {
 
 func (s *Sandbox) command(ctx context.Context, tool string, args []string) Command {
 	cmd := Command{s.host.Group.Command(ctx, filepath.Join(s.bin(), tool), args...)}
-	return cmd.With(s.environment()).With(Variables{"HOME": s.host.Scratch})
+	// A command ends before the memory matters, so it need not spend its time on collecting garbage.
+	return cmd.With(s.environment()).With(Variables{"HOME": s.host.Scratch, "GOGC": "400"})
 }
 
 // With adds variables to the command's environment, or overrides them.
