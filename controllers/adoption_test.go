@@ -11,6 +11,7 @@ import (
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
 	"github.com/capaks/cluster-api-provider-aks/azure/services"
+	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
 )
 
 const (
@@ -294,4 +295,67 @@ func TestAClusterThatHasLostItsClaimIsNotAdoptedFromALivingCluster(t *testing.T)
 	m.awaitReason("control plane thief", infrav1.ClaimedByAnotherReason, m.namespace+"/demo")
 
 	m.Expect(writes()).To(BeEmpty())
+}
+
+func clusterSeemsAbsentOnce() azuresim.Fault {
+	return azuresim.Fault{Method: http.MethodGet, URLRegexp: `/managedClusters/demo\?`, Status: http.StatusNotFound, Code: "ResourceNotFound", Times: 1}
+}
+
+// takeUpUnmarked adds the pool "gpu", which exists in Azure as declared and has no mark.
+func (m *management) takeUpUnmarked() {
+	m.t.Helper()
+	m.plantPool("gpu", "Standard_D2s_v3", 2, nil)
+	m.restart()
+	m.addPool(name, "gpu", infrav1.NodePoolModeUser)
+	m.settle()
+}
+
+func TestAPoolMadeInThePlaceOfAnUnmarkedOneIsNotOurs(t *testing.T) {
+	t.Parallel()
+	m := managedDemo(t)
+	m.takeUpUnmarked()
+	m.azure.Remove(m.poolID("gpu"))
+	m.plantPool("gpu", "Standard_D8s_v3", 8, nil)
+	writes := m.writes()
+
+	m.awaitReason("pool gpu", infrav1.NotAdoptedReason)
+
+	m.Expect(writes()).To(BeEmpty())
+}
+
+func TestAClusterThatSeemsAbsentOnceCausesNoWriteToAnUnmarkedPool(t *testing.T) {
+	t.Parallel()
+	m := managedDemo(t)
+	m.takeUpUnmarked()
+	writes := m.writes()
+
+	m.restart()
+	m.azure.AddFault(clusterSeemsAbsentOnce())
+	m.reconcile(work{&machinePoolReconciler{m.manager}, "gpu"})
+	m.resettle()
+
+	m.Expect(writes()).To(BeEmpty())
+}
+
+func TestAnAdoptedClusterKeepsWhatServesItAndNothingElse(t *testing.T) {
+	t.Parallel()
+	m := newManagement(t)
+	m.plantAKS(m.clusterID(), nil)
+	m.plantFleet("hub", "fleet")
+	m.addSmallDemo(withSpec(m.world, `fleetsMember: {managerName: fleet, managerResourceGroup: hub}`))
+	mark[controlPlane](m.world, name, infrav1.AdoptAnnotation, "true")
+	m.settle()
+	m.plantPool("extra", "Standard_D2s_v3", 2, nil)
+	m.restart()
+	m.addPool(name, "extra", infrav1.NodePoolModeUser, withPoolSpec(m.world, `deletionPolicy: Delete`))
+	m.settle()
+	deletes := m.deletes()
+
+	m.delete(m.theCluster())
+	m.until(resync, func() bool { return deleting(m.controlPlane()) })
+	m.restart()
+	m.azure.AddFault(clusterSeemsAbsentOnce())
+	m.awaitGone(m.theCluster())
+
+	m.Expect(deletes()).To(Equal([]string{"DELETE agentPools/extra", "DELETE subnets/demo", "DELETE virtualNetworks/demo"}))
 }

@@ -2,6 +2,7 @@ package controllers
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -17,6 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/azure"
+	"github.com/capaks/cluster-api-provider-aks/azure/budget"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
 	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
 )
@@ -366,4 +369,15 @@ func TestADeletionThatIsRefusedOrFailsIsShownAndRepeated(t *testing.T) {
 	}
 	w.until(resync, func() bool { return w.controlPlane() == nil })
 	w.Expect(w.azure.ResourceIDs()).To(BeEmpty())
+}
+
+func TestAStepThatIsPutOffDoesNotHideAFailure(t *testing.T) {
+	g := NewWithT(t)
+	s := &shared{Options: Options{Azure: azure.Options{Poll: poll, Resync: resync}}}
+	putOff := &budget.ExhaustedError{After: time.Second}
+
+	g.Expect(s.outcomeOf(putOff, nil).stale).To(BeTrue())
+	g.Expect(s.outcomeOf(errors.Join(putOff, azure.Stalled(infrav1.FailedReason, "It failed")), nil)).To(Equal(outcome{
+		severity: infrav1.ConditionSeverityError, reason: infrav1.FailedReason, message: "It failed", after: time.Second,
+	}))
 }

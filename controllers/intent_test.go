@@ -212,3 +212,94 @@ func TestARepointedMachinePoolKeepsItsNodesWhateverBecomesOfTheOldObject(t *test
 		})
 	}
 }
+
+func TestRenamingOnlyTheOwnerDeletesNothing(t *testing.T) {
+	t.Parallel()
+	m := managedDemo(t)
+	deletes := m.deletes()
+
+	machinePool := manifestOf(m.machinePoolOf("user"))
+	machinePool.Name = "workers"
+	m.create(machinePool)
+	m.delete(m.machinePoolOf("user"))
+	m.awaitReason("pool user", infrav1.DeletionHeldReason, "workers")
+
+	cluster := manifestOf(m.theCluster())
+	cluster.Name = "renamed"
+	m.create(cluster)
+	m.delete(m.theCluster())
+	m.awaitReason(theControlPlane, infrav1.DeletionHeldReason, "renamed")
+	m.runFor(resync)
+
+	m.Expect(deletes()).To(BeEmpty())
+}
+
+func TestAbandoningARepointedMachinePoolKeepsBothItsPools(t *testing.T) {
+	t.Parallel()
+	m := managedDemo(t)
+	deletes := m.deletes()
+	m.pointAtBigger()
+
+	mark[clusterv1.MachinePool](m.world, "user", infrav1.AbandonAnnotation, "true")
+	m.delete(m.machinePoolOf("user"))
+	m.awaitGone(m.pool("user"), m.pool("big"))
+
+	m.Expect(deletes()).To(BeEmpty())
+}
+
+func TestAStoppedPoolIsHandedOverToo(t *testing.T) {
+	t.Parallel()
+	m := managedDemo(t)
+	m.setInAzure(m.poolID("user"), "properties.powerState.code", "Stopped")
+	m.runFor(resync)
+	deletes, old := m.deletes(), m.pool("user")
+
+	m.delete(m.machinePoolOf("user"))
+	m.runFor(poll / 2)
+	m.addPool(name, "workers", infrav1.NodePoolModeUser, withPoolSpec(m.world, `name: user`))
+	m.awaitGone(old)
+
+	m.Expect(deletes()).To(BeEmpty())
+}
+
+func TestAControlPlaneThatIsAppliedAgainGetsTheRecordOfTheOld(t *testing.T) {
+	t.Parallel()
+	m := newManagement(t)
+	network := m.plantNetwork("networks")
+	m.addDemo(withSpec(m.world, `additionalTags: {temporary: x}, virtualNetwork: {name: theirs, resourceGroup: networks}`))
+	m.settle()
+	manifest := manifestOf(m.controlPlane())
+	manifest.Spec.AdditionalTags = nil
+
+	mark[controlPlane](m.world, name, infrav1.AbandonAnnotation, "true")
+	m.delete(m.controlPlane())
+	m.awaitGone(manifest)
+	m.create(manifest)
+	m.settle()
+
+	m.Expect(m.inAzure(m.clusterID(), "tags")).NotTo(HaveKey("temporary"))
+	m.Expect(lastApplied(m.theCluster())).To(BeEmpty())
+	m.deleteDemo()
+	m.Expect(m.azure.ResourceIDs()).To(ConsistOf(m.groupID("networks"), network))
+}
+
+func TestARestoreWithOutdatedOwnerReferencesDeletesNothing(t *testing.T) {
+	t.Parallel()
+	m := managedDemo(t)
+	deletes, machinePool, pool := m.deletes(), m.machinePoolOf("user"), m.pool("user")
+	m.forceOut(m.pool("user"), m.machinePoolOf("user"))
+
+	restored := m.copyAs(machinePool)
+	earlier := m.theCluster()
+	earlier.UID = "an-earlier-uid"
+	m.create(ownedBy(restored, earlier, clusterv1.ClusterKind, name))
+	m.create(ownedBy(m.copyAs(pool), restored, machinePoolKind, name))
+	m.reconcileAll()
+	m.awaitReason("pool user", infrav1.DeletionHeldReason, "outdated owner references")
+
+	mark[managedPool](m.world, "user", infrav1.AbandonAnnotation, "true")
+	m.awaitGone(machinePool, pool)
+	m.create(m.copyAs(machinePool), m.copyAs(pool))
+	m.settle()
+	m.Expect(deletes()).To(BeEmpty())
+}

@@ -154,3 +154,29 @@ func TestTheRetryOfAFailedUpgradeWaitsForAPlaceToo(t *testing.T) {
 	w.azure.ClearFaults()
 	w.settle()
 }
+
+func TestAnEarlierExportDropsNoProviderID(t *testing.T) {
+	t.Parallel()
+	m := managedDemo(t)
+	export := m.pool("user")
+	m.scaleTo("user", 4)
+	m.settle()
+
+	m.replace(export)
+
+	m.Expect(m.pool("user").Spec.ProviderIDList).To(HaveLen(4))
+}
+
+func TestACopiedListOfProviderIDsDoesNotStick(t *testing.T) {
+	t.Parallel()
+	m := managedDemo(t)
+	machinePool, pool := manifestOf(m.machinePoolOf("user")), manifestOf(m.pool("user"))
+	machinePool.Name, machinePool.Spec.Template.Spec.InfrastructureRef.Name, pool.Name, pool.Spec.Name = "copy", "copy", "copy", "copy"
+	pool.Spec.ProviderIDList = m.pool("user").Spec.ProviderIDList
+	m.azure.AddFault(azuresim.Fault{URLRegexp: `/aks-copy-.*/virtualMachines\?`, Status: http.StatusInternalServerError, Times: 1})
+
+	m.create(machinePool, pool)
+	m.settle()
+
+	m.Expect(m.pool("copy").Spec.ProviderIDList).To(And(HaveLen(2), HaveEach(ContainSubstring("aks-copy-"))))
+}

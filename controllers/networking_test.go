@@ -123,3 +123,25 @@ func TestAClusterWithNoWayOutGetsWhatItsNodesNeedToStart(t *testing.T) {
 		})
 	}
 }
+
+func TestANetworkThatAKSManagesIsNeitherReadNorWritten(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.addSmallDemo(withSpec(w, `aksManagedNetwork: true`))
+	w.addPool(name, "seen", infrav1.NodePoolModeUser, withPoolSpec(w, `managementPolicy: Observe`))
+	w.addPool(name, "pods", infrav1.NodePoolModeUser)
+	w.until(resync, func() bool { return w.pool("system").Status.Ready })
+	w.expectInAzure(w.poolID("system"), `properties: {vnetSubnetID: null}`)
+	w.Expect(w.azure.ResourceIDs()).NotTo(ContainElement(w.poolID("seen")), "a pool that only observes is not made with its cluster")
+
+	edit(w, "pods", func(pool *managedPool) { pool.Spec.SubnetName = "nodes" })
+	w.runFor(0)
+	w.Expect(w.pool("pods").Status.Conditions).To(haveCondition(infrav1.SyncedCondition, infrav1.InvalidSpecReason, "aksManagedNetwork"))
+
+	// This one has the name that ours would have had.
+	foreign := w.networkID(name, name)
+	w.Expect(w.azure.Plant(foreign, yamlDocument(w, `location: westeurope`))).To(Succeed())
+	w.deleteDemo()
+	w.Expect(w.azure.ResourceIDs()).To(ConsistOf(w.groupID(name), foreign))
+	w.Expect(w.azure.Requests()).NotTo(ContainElement(HaveField("URL", ContainSubstring("virtualNetworks"))))
+}

@@ -183,3 +183,18 @@ func TestAnObservedNetworkIsLeftAloneWhileItsClusterIsManaged(t *testing.T) {
 	w.Expect(writes()).To(And(ContainElement(patchDemoCluster), Not(ContainElement(ContainSubstring("virtualNetworks")))))
 	w.Expect(w.controlPlane().Status.Conditions).To(haveCondition(infrav1.VNetReadyCondition, infrav1.ObservedReason, "tags.team"))
 }
+
+func TestAbandoningOnlyAProtectedPoolDoesNotLetItsClusterBeDeleted(t *testing.T) {
+	t.Parallel()
+	m := managedDemo(t)
+	protectThePool(m)
+	deletes := m.deletes()
+
+	m.delete(m.theCluster(), m.controlPlane())
+	mark[managedPool](m.world, "user", infrav1.AbandonAnnotation, "true")
+	mark[clusterv1.MachinePool](m.world, "user", infrav1.AbandonAnnotation, "true")
+	m.runFor(resync)
+
+	m.Expect(m.allConditions()).To(HaveEach(haveCondition(infrav1.SyncedCondition, infrav1.DeletionProtectedReason, "on the Cluster")))
+	m.Expect(deletes()).To(BeEmpty())
+}

@@ -258,3 +258,23 @@ func TestAPoolWhoseFixedFieldDiffersIsDeclaredAnewAsItsMessageSays(t *testing.T)
 
 	w.Expect(writes()).To(BeEmpty())
 }
+
+func TestTypedFieldsGoBackToAzuresDefaultsWhenDropped(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.addCluster(name, withSpec(w, `sku: {tier: Premium}, supportPlan: AKSLongTermSupport, autoUpgradeProfile: {nodeOSUpgradeChannel: None},
+		aadProfile: {managed: true, enableAzureRBAC: false, adminGroupObjectIDs: [g]}`))
+	w.addPool(name, "system", infrav1.NodePoolModeSystem, withPoolSpec(w, `upgradeSettings: {maxSurge: 2, drainTimeoutInMinutes: 5}`))
+	w.addPool(name, "win", infrav1.NodePoolModeUser, withPoolSpec(w, `osType: Windows, osSKU: Windows2019, replacementStrategy: BlueGreen`))
+	w.settle()
+
+	w.changeSpec(`supportPlan: null, autoUpgradeProfile: null, aadProfile: {enableAzureRBAC: null}`, putDemoCluster)
+	w.expectInAzure(w.clusterID(), `properties: {supportPlan: KubernetesOfficial, autoUpgradeProfile: {nodeOSUpgradeChannel: NodeImage}, aadProfile: {enableAzureRBAC: true}}`)
+	w.changeSpecOf(w.pool("system"), `upgradeSettings: null, osSKU: AzureLinux`, "PUT agentPools/system")
+	w.expectInAzure(w.poolID("system"), `properties: {osSKU: AzureLinux, upgradeSettings: {maxSurge: 10%, drainTimeoutInMinutes: 30}}`)
+
+	edit(w, "win", func(pool *managedPool) { pool.Spec.OSSKU = "Windows2022" })
+	w.settleWithNodes("win")
+	w.expectInAzure(w.poolID(w.pool("win").Status.AzureName), `properties: {osSKU: Windows2022}`)
+	w.expectNoWriteRefused()
+}

@@ -256,3 +256,22 @@ func TestTheSystemPoolOfAClusterWhoseCreationFailedCanBeReplaced(t *testing.T) {
 	w.until(2*resync, w.settled)
 	w.Expect(w.inAzure(w.clusterID(), "properties.agentPoolProfiles")).To(ConsistOf(HaveKeyWithValue("name", "other")))
 }
+
+func TestAnUpgradeWhoseClusterVanishesGivesUpItsPlace(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.options.Namespace = w.namespace
+	w.restart()
+	w.addDemo()
+	w.settle()
+	w.bumpControlPlane("v1.34.1")
+	w.settle()
+	w.bumpPools("v1.34.1", "user")
+	w.runFor(0)
+	w.Expect(w.manager.upgrades.running).To(HaveLen(1))
+
+	w.azure.Remove(w.clusterID())
+	w.runFor(2 * listPeriod)
+
+	w.Expect(w.manager.upgrades.running).To(BeEmpty())
+}
