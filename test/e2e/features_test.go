@@ -119,7 +119,7 @@ func TestTheExampleOfAPoolOfSeveralSizes(t *testing.T) {
 		drift.Document{"size": "Standard_D4s_v5", "count": 1.0}, drift.Document{"size": "Standard_D8s_v5", "count": 2.0}))
 }
 
-func TestTheExamplesOfMoreOfAKS(t *testing.T) {
+func TestTheFeatureExamplesReachAzureTogether(t *testing.T) {
 	t.Parallel()
 	const podSubnet, stop = "Pod subnet", "Stop and start"
 	c := newCluster(t, "features")
