@@ -25,6 +25,7 @@ var accidentSeeds = flag.String("accidents.seeds", "1-8", "the range of seeds fo
 // To hunt for faults, give it other seeds: -accidents.seeds=100-300.
 func TestPropertyNoAccidentDestroysAnything(t *testing.T) {
 	t.Parallel()
+	needRealAPIServer(t)
 	var first, last uint64
 	NewWithT(t).Expect(fmt.Sscanf(*accidentSeeds, "%d-%d", &first, &last)).To(Equal(2))
 	for seed := first; seed <= last; seed++ {
