@@ -63,64 +63,56 @@ test test-unit test-controllers test-real-api-server test-crash-sweep test-e2e: 
 .PHONY: test
 test: ## Run the provider's tests, end to end included
 	@hack/tool.sh sandbox gotestsum >/dev/null
-	@$(MAKE) -j2 --keep-going --output-sync=target test-e2e test-controllers test-unit
+	@$(MAKE) -j2 --keep-going test-e2e test-controllers test-unit
 
 .PHONY: test-unit
 test-unit: ## Run the tests of the packages that have no target of their own; PACKAGES=./azure/... picks some
 	@hack/tool.sh etcd kube-apiserver >/dev/null
-	@echo "Testing the packages"
 ifdef PACKAGES
-	@hack/test.sh -timeout 20m $(TEST_FLAGS) $(PACKAGES)
+	@hack/test.sh $@ -timeout 20m $(TEST_FLAGS) $(PACKAGES)
 else
-	@hack/test.sh -timeout 20m $(TEST_FLAGS) $(call packages_except,controllers|exp/multicluster/internal/hub|cmd/capaks/internal/takeover)
-	@echo "Testing the release tool"
-	@cd hack/release && ../test.sh -short $(TEST_FLAGS) ./...
+	@hack/test.sh $@ -timeout 20m $(TEST_FLAGS) $(call packages_except,controllers|exp/multicluster/internal/hub|cmd/capaks/internal/takeover)
+	@cd hack/release && ../test.sh "$@ (hack/release)" -short $(TEST_FLAGS) ./...
 endif
 
 # The packages left out do one thing at a time, as do most tests of the controllers.
 .PHONY: test-race
 test-race: ## Run the tests of concurrent code with the race detector, which on Linux needs a C compiler
 	@hack/tool.sh etcd kube-apiserver >/dev/null
-	@echo "Testing with the race detector"
-	@hack/test.sh -race -timeout 20m $(TEST_FLAGS) $(call packages_except,controllers|cmd/capaks/internal/takeover|test/docs|test/replay)
-	@hack/test.sh -race -run 'DelaysNoOther|ShareTheNext|QueuedAhead' $(TEST_FLAGS) ./controllers
+	@hack/test.sh $@ -race -timeout 20m $(TEST_FLAGS) $(call packages_except,controllers|cmd/capaks/internal/takeover|test/docs|test/replay)
+	@hack/test.sh "$@ (controllers)" -race -run 'DelaysNoOther|ShareTheNext|QueuedAhead' $(TEST_FLAGS) ./controllers
 
+# The property test of accidents is long and needs a real API server, so it is left to test-real-api-server.
 .PHONY: test-controllers
-test-controllers: ## Run the controllers' scenarios and property tests, nearly all on the in-memory Kubernetes API
+test-controllers: ## Run the controllers' scenarios, nearly all on the in-memory Kubernetes API
 	@hack/tool.sh etcd kube-apiserver >/dev/null
-	@echo "Testing the controllers"
-	@hack/test.sh -timeout 20m -skip '^TestCrashSweep$$' $(TEST_FLAGS) ./controllers
+	@hack/test.sh $@ -timeout 20m -skip '^(TestCrashSweep|TestPropertyNoAccidentDestroysAnything)$$' $(TEST_FLAGS) ./controllers
 
 .PHONY: test-real-api-server
-test-real-api-server: ## Run the same scenarios and property tests on kube-apiserver and etcd
+test-real-api-server: ## Run the controllers' scenarios and all their property tests on kube-apiserver and etcd
 	@hack/tool.sh etcd kube-apiserver >/dev/null
-	@echo "Testing the controllers on a real API server"
-	@hack/test.sh -timeout 35m -skip '^TestCrashSweep$$' $(TEST_FLAGS) ./controllers -real-api-server
+	@hack/test.sh $@ -timeout 35m -skip '^TestCrashSweep$$' $(TEST_FLAGS) ./controllers -real-api-server
 
 .PHONY: test-crash-sweep
 test-crash-sweep: ## Fail or restart the controllers at each call to Azure in a cluster's life
-	@echo "Running the crash sweep"
-	@hack/test.sh -timeout 20m -run '^TestCrashSweep$$' ./controllers $(TEST_FLAGS)
+	@hack/test.sh $@ -timeout 20m -run '^TestCrashSweep$$' ./controllers $(TEST_FLAGS)
 
 # These tests mostly wait, so more of them run at once than there are cores. Unless RUN picks them, test-takeover has its own.
 .PHONY: test-e2e
 test-e2e: ## Run the end-to-end tests on a sandbox; RUN=regexp picks some
 	@hack/tool.sh sandbox >/dev/null
-	@echo "Testing end to end"
-	@hack/test.sh -tags e2e -count=1 -parallel 8 -timeout 20m -run "$${RUN:-}" $(if $(value RUN),,-skip '^TestTakeover') $(TEST_FLAGS) ./test/e2e/...
+	@hack/test.sh $@ -tags e2e -count=1 -parallel 8 -timeout 20m -run "$${RUN:-}" $(if $(value RUN),,-skip '^TestTakeover') $(TEST_FLAGS) ./test/e2e/...
 
 # Each of these needs a management cluster to itself.
 .PHONY: test-takeover
 test-takeover: ## Test capaks takeover, against a stand-in for CAPZ
 	@hack/tool.sh sandbox >/dev/null
-	@echo "Testing the takeover"
-	@hack/test.sh -tags e2e -count=1 -timeout 20m $(TEST_FLAGS) ./cmd/capaks/internal/takeover
-	@hack/test.sh -tags e2e -count=1 -timeout 20m -run '^TestTakeover' $(TEST_FLAGS) ./test/e2e
+	@hack/test.sh $@ -tags e2e -count=1 -timeout 20m $(TEST_FLAGS) ./cmd/capaks/internal/takeover
+	@hack/test.sh "$@ (end to end)" -tags e2e -count=1 -timeout 20m -run '^TestTakeover' $(TEST_FLAGS) ./test/e2e
 
 .PHONY: test-release
 test-release: ## Build a release, install it on a sandbox from its files alone, and upgrade it
-	@echo "Testing a release"
-	@cd hack/release && ../test.sh $(TEST_FLAGS) ./...
+	@cd hack/release && ../test.sh "$@ (hack/release)" $(TEST_FLAGS) ./...
 	@hack/test-release.sh
 
 .PHONY: test-upgrade

@@ -1,11 +1,15 @@
 #!/usr/bin/env bash
-# Runs go test with the given arguments, and prints only the failures and the totals.
+# Usage: hack/test.sh NAME ARGUMENT...
+#
+# Runs go test with the arguments, and prints only the failures and the totals. NAME tells apart runs that share a terminal.
 #
 # go test outlives a make that is killed, and so would the servers that its tests have started. So the tests run in a process
 # group of their own, beside a watchdog that ends the group once this script or the make in MAKE_PID has gone.
 # Each server in turn ends with the test that started it: see test/internal/process.
 set -euo pipefail
 
+name=$1
+shift
 gotestsum=$("$(dirname "${BASH_SOURCE[0]}")/tool.sh" gotestsum)
 
 watchdog() {
@@ -17,11 +21,12 @@ watchdog() {
   kill -s KILL 0
 }
 
+echo "$name: running"
 # Job control is what gives the job its own process group. Vetting is left to make verify.
 set -m
 (
   watchdog >/dev/null 2>&1 &
-  exec "$gotestsum" --format none --hide-summary skipped -- -vet=off "$@"
+  "$gotestsum" --format none --hide-summary skipped -- -vet=off "$@" | sed -e '/^$/d' -e "s/^DONE/$name:/"
 ) </dev/null &
 job=$!
 set +m

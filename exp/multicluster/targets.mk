@@ -31,5 +31,4 @@ bench-multicluster: bin/multicluster-lab ## Measure the multi-cluster add-on wit
 .PHONY: test-multicluster
 test-multicluster: ## Test the multi-cluster add-on on real API servers, and move a ClusterSet between two sandboxes
 	@hack/tool.sh sandbox >/dev/null
-	@echo "Testing the multi-cluster add-on"
-	@hack/test.sh -tags e2e -count=1 -timeout 15m $(TEST_FLAGS) ./exp/multicluster/...
+	@hack/test.sh $@ -tags e2e -count=1 -timeout 15m $(TEST_FLAGS) ./exp/multicluster/...
