@@ -33,7 +33,8 @@ jobs:
           key: tools-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('hack/tool.sh', 'hack/tools/*/go.*') }}
       - run: make verify
       - run: make test
-      - run: make test-race test-takeover
+      - run: make -j2 test-real-api-server test-takeover test-crash-sweep
+      - run: make test-race
       - run: make test-release
       - run: make test-multicluster mcs-conformance
       - name: Upgrade from the last release

@@ -38,7 +38,7 @@ jobs:
         run: |
           make release VERSION="$TAG" REGISTRY="${DESTINATION:?set the repository variable REGISTRY}"
           hack/release-notes.sh "$TAG" >dist/notes.md
-      - run: make verify test test-race test-takeover test-release test-multicluster mcs-conformance
+      - run: make verify test test-real-api-server test-crash-sweep test-race test-takeover test-release test-multicluster mcs-conformance
       - name: Upgrade from the release before
         run: |
           previous=$(hack/last-release.sh "$TAG")
