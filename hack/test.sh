@@ -26,7 +26,7 @@ echo "$name: running"
 set -m
 (
   watchdog >/dev/null 2>&1 &
-  "$gotestsum" --format none --hide-summary skipped -- -vet=off "$@" | sed -e '/^$/d' -e "s/^DONE/$name:/"
+  "$gotestsum" --format none --hide-summary skipped -- -vet=off "$@" | awk -v name="$name" 'NF { sub(/^DONE/, name ":"); print }'
 ) </dev/null &
 job=$!
 set +m
