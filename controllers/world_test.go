@@ -48,6 +48,7 @@ type world struct {
 	subscription string
 	clock        *testingclock.FakeClock
 	azure        *azuresim.Server
+	api          *sharedAPI
 	client       client.Client
 	options      Options
 	manager      *reconcilers
@@ -89,8 +90,9 @@ func newWorld(t testing.TB, configure ...func(*azuresim.Options, *Options)) *wor
 	w.azure, err = azuresim.Start(simulator)
 	w.Expect(err).NotTo(HaveOccurred())
 	t.Cleanup(w.azure.Close)
-	w.client, err = newCachedClient(func(client.Object) { w.changes++ })
+	w.api, err = apiFor(t)
 	w.Expect(err).NotTo(HaveOccurred())
+	w.client = w.api.newCachedClient(func(client.Object) { w.changes++ })
 
 	w.options.Azure.Transport = w.azure.Client()
 	w.options.Credentials = credentials.Options{Transport: w.azure.Client(), Clock: w.clock, CustomCloud: &cloud.Configuration{
@@ -106,9 +108,8 @@ func newWorld(t testing.TB, configure ...func(*azuresim.Options, *Options)) *wor
 
 // restart replaces the controllers with new ones that remember nothing.
 func (w *world) restart() {
-	c, err := newCachedClient(func(client.Object) { w.changes++; w.kubernetesWrites++ })
-	w.Expect(err).NotTo(HaveOccurred())
-	w.manager = newReconcilers(w.options, c, server.Client, w)
+	c := w.api.newCachedClient(func(client.Object) { w.changes++; w.kubernetesWrites++ })
+	w.manager = newReconcilers(w.options, c, w.api.Client, w)
 	w.queue, w.workloads.exchanges = map[string]queued{}, nil
 	w.manager.Scheduler.Wake = func(who scheduler.Key) {
 		k := work{w.manager.controlPlanes, who.Name}

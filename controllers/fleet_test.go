@@ -249,7 +249,7 @@ func TestASubscriptionThatHangsOrIsThrottledDelaysNoOther(t *testing.T) {
 	stuck := make(chan struct{})
 	patient := w.options
 	patient.Azure.CallTimeout = time.Hour
-	other := newReconcilers(patient, server.Client, server.Client, &world{})
+	other := newReconcilers(patient, w.api.Client, w.api.Client, &world{})
 	other.Scheduler.Limiters = w.manager.Scheduler.Limiters
 	go func() {
 		defer close(stuck)
