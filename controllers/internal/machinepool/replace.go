@@ -93,7 +93,7 @@ func (s signedIn) reverted(surplus, wanted azurePool) bool {
 }
 
 func (s signedIn) recordOf(pool azurePool) async.Record {
-	record, _ := s.session.Records.Record(pool.Pool.ID(s.session.Target))
+	record, _ := s.session.Records.Record(pool.ID(s.session.Target))
 	return record
 }
 

@@ -47,7 +47,7 @@ func (p *planner) apply(ctx context.Context) {
 
 // locate reads the AKS cluster, which may go by another name. It is not found if it is another's or has vanished.
 func (p *planner) locate(ctx context.Context) (observed managedclusters.Observed, found bool) {
-	rename := func(_ context.Context, name string) error {
+	var rename lifecycle.Rename = func(_ context.Context, name string) error {
 		metav1.SetMetaDataAnnotation(&p.target.ControlPlane.ObjectMeta, infrav1.AzureNameAnnotation, name)
 		return nil
 	}
