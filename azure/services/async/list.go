@@ -20,6 +20,7 @@ type List[E, T any] struct {
 	// Spec describes the resource of an entry. An error skips that entry and no other.
 	Spec func(id azure.ID, entry E) (Spec[T], error)
 	// Prune is called for each resource that has a record and is no longer declared. Most lists call DeleteIfManaged.
+	// The id comes from the record, and so is in lower case.
 	Prune func(id azure.ID) error
 }
 

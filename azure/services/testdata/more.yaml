@@ -1,4 +1,4 @@
-# Goes over controlplane.yaml and pool.yaml. The controllers' tests apply those two without Secrets and through admission,
+# This is merged over controlplane.yaml and pool.yaml. The controllers' tests apply those two without Secrets and through admission,
 # which lets no pool have every field.
 controlPlane:
   networkPluginMode: "" # AKS takes no pod subnet in overlay mode.
