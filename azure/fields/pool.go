@@ -13,6 +13,9 @@ import (
 // DefaultWindowsOSSKU is the osSKU that AKS gives a Windows pool that names none.
 const DefaultWindowsOSSKU = "Windows2022"
 
+// DefaultPoolType is the type that a new pool is given if it names none.
+const DefaultPoolType = "VirtualMachineScaleSets"
+
 // onDemandPrice is the spotMaxPrice that allows up to the price of a regular VM.
 const onDemandPrice = -1
 

@@ -74,13 +74,18 @@ type setting struct {
 	group group
 	// path is the dotted path of the field's property in a cluster's body.
 	path string
-	// values are those that the table covers, as the spec spells them. Azure means the first when it shows no value.
-	// Any other value is newer than the table, and is left for Azure to judge.
+	// values are those that the table covers, as the spec spells them. The first is the one that a cluster has
+	// if the field does not apply to it. Any other value is newer than the table, and is left for Azure to judge.
 	values []string
+	// ifUnset is the default in the field's row of fields.ControlPlane, spelled as in values. Without one, it is the first value.
+	ifUnset string
 }
 
 func newSetting(field Field, g group, values ...string) setting {
-	return setting{field: field, group: g, path: fields.ControlPlane.BySpec(string(field)).ARM, values: values}
+	row := fields.ControlPlane.BySpec(string(field))
+	isDefault := func(value string) bool { return strings.EqualFold(value, fmt.Sprint(row.ValueIfUnset())) }
+	ifUnset := values[max(0, slices.IndexFunc(values, isDefault))]
+	return setting{field: field, group: g, path: row.ARM, values: values, ifUnset: ifUnset}
 }
 
 var settings = []setting{
@@ -115,6 +120,9 @@ func (f Field) setting() setting {
 // Path is where a cluster's body has a field that migrations change.
 func (f Field) Path() []string { return strings.Split(f.setting().path, ".") }
 
+// pathOf is where a cluster's body has a field of the spec.
+func pathOf(spec string) []string { return strings.Split(fields.ControlPlane.BySpec(spec).ARM, ".") }
+
 func inProperties(dotted string) []string { return strings.Split("properties."+dotted, ".") }
 
 // FieldOf returns the field whose migration a difference belongs to, if there is one.
@@ -143,13 +151,13 @@ func Declared(body drift.Document) State {
 			state[s.field] = value
 		}
 	}
-	if private := drift.Get(body, inProperties("apiServerAccessProfile.enablePrivateCluster")...); private != nil {
+	if private := drift.Get(body, pathOf(string(privateCluster))...); private != nil {
 		state[privateCluster] = onIf(private == true)
 	}
-	if mode := drift.Text(body, inProperties("nodeProvisioningProfile.mode")...); mode != "" {
+	if mode := drift.Text(body, pathOf("nodeProvisioningProfile.mode")...); mode != "" {
 		state[autoProvisioning] = onIf(strings.EqualFold(mode, "Auto"))
 	}
-	if source := drift.Text(body, inProperties("bootstrapProfile.artifactSource")...); source != "" {
+	if source := drift.Text(body, pathOf("bootstrapProfile.artifactSource")...); source != "" {
 		state[imageCache] = onIf(strings.EqualFold(source, "Cache"))
 	}
 	balancer, _ := drift.Get(body, inProperties("networkProfile.loadBalancerProfile")...).(drift.Document)
@@ -197,15 +205,14 @@ func (s State) Completed() State {
 
 // usual returns the value that a field has in a cluster with this state unless something sets it.
 func (s State) usual(field Field) string {
+	setting := field.setting()
 	switch {
 	case field == Policy && s[Dataplane] == "cilium":
 		return "cilium"
-	case field == PrivateDNSZone && s[privateCluster] == On:
-		return "System"
-	case field == PublicFQDN && s[privateCluster] == On:
-		return On
+	case setting.group == apiServer && s[privateCluster] != On:
+		return setting.values[0] // These settings apply only to a private cluster.
 	}
-	return field.setting().values[0]
+	return setting.ifUnset
 }
 
 // IsUsual reports whether a field has the value that it would have if nothing had ever set it.

@@ -89,7 +89,7 @@ func bodies(cluster services.Cluster, pool Pool) (desired, initial drift.Documen
 		return asopatch.ApplyPool(body, pool.Object.Spec.ASOManagedClustersAgentPoolPatches, cluster.Values)
 	}
 	desired, desiredErr := services.Patched(declared, patch)
-	defaults := &acs.ManagedClusterAgentPoolProfileProperties{Type: new(acs.AgentPoolTypeVirtualMachineScaleSets)}
+	defaults := &acs.ManagedClusterAgentPoolProfileProperties{Type: new(acs.AgentPoolType(fields.DefaultPoolType))}
 	if !cluster.AKSManagesNetwork() {
 		defaults.VnetSubnetID = new(cluster.SubnetID("").String())
 	}

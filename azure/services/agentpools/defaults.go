@@ -89,7 +89,7 @@ func defaultOf(cluster services.Cluster, parent managedclusters.Observed, profil
 		}
 		return cluster.SubnetID("").String(), true
 	case "properties.type":
-		return string(acs.AgentPoolTypeVirtualMachineScaleSets), true
+		return fields.DefaultPoolType, true
 	case osSKUPath:
 		if is(profile, "osType", acs.OSTypeWindows) {
 			return fields.DefaultWindowsOSSKU, false
