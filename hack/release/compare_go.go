@@ -51,8 +51,12 @@ func isPromised(change apidiff.Change, before *apidiff.Module, documented map[st
 	}
 	folder, name, member := match[1], match[2], match[3]
 	names, limitedToDocs := documented[folder]
+	object := lookUp(before, folder, name)
 	switch {
-	case !limitedToDocs:
+	case !limitedToDocs, object == nil:
+		return true
+	case types.IsInterface(object.Type()):
+		// A user who sets a documented option of this type must implement all of it, whichever methods the docs show.
 		return true
 	case member != "":
 		return names.hasMember(name, member)
@@ -60,12 +64,17 @@ func isPromised(change apidiff.Change, before *apidiff.Module, documented map[st
 		return true
 	}
 	// apidiff reports a type that is removed or redefined, but not the fields and methods that go with it.
-	for _, pkg := range before.Packages {
+	return names.hasMemberOf(object)
+}
+
+// lookUp returns a top-level object of the package in a folder, or nil.
+func lookUp(module *apidiff.Module, folder, name string) types.Object {
+	for _, pkg := range module.Packages {
 		if folderOf(pkg.Path()) == folder {
-			return names.hasMemberOf(pkg.Scope().Lookup(name))
+			return pkg.Scope().Lookup(name)
 		}
 	}
-	return true
+	return nil
 }
 
 // hasMemberOf reports whether an object is a type of which the docs show a field or a method.

@@ -34,6 +34,7 @@ func (Replica) Metrics() {}`,
 type Options struct{ Throttle, Release bool }
 type Server struct{}
 type Fault struct{}
+type Workloads interface{ Sync() }
 func (*Server) SetSupport(string) {}
 func (*Server) Stop() {}`,
 		"docs/sandbox.md": "`sandbox.Start(ctx, Options)` takes `Options.Release`. Root is prose. It has `Stop`, `Metrics` and\n" +
@@ -56,6 +57,7 @@ func TestOnlyAPITypesAndDocumentedNamesArePromised(t *testing.T) {
 		"a method in a Go example":    {sandboxFile, "Kubectl()", "Kubectl(int)", "sandbox.(*Sandbox).Kubectl: changed"},
 		"the type of a shown method":  {sandboxFile, "Replica", "replica", "sandbox.Replica: removed"},
 		"a method of the simulator":   {simulatorFile, "SetSupport(string)", "SetSupport()", "azuresim.(*Server).SetSupport: changed"},
+		"an interface to implement":   {simulatorFile, "Sync()", "Sync(int)", "azuresim.Workloads.Sync: changed"},
 		"a name on the other page":    {simulatorFile, "Fault", "Failure", "azuresim.Fault: removed"},
 
 		"a field that is not shown":            {sandboxFile, "Dir", "Folder", ""},
