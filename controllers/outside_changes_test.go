@@ -123,7 +123,7 @@ func TestAVanishedClusterIsReplacedOnlyOnceForEachAnnotation(t *testing.T) {
 	w.expectVanished()
 }
 
-func TestAClusterThatVanishesInTheMiddleOfAPassIsNotReplaced(t *testing.T) {
+func TestAClusterThatVanishesInTheMiddleOfAReconcileIsNotReplaced(t *testing.T) {
 	t.Parallel()
 	w := settledDemo(t)
 	writes := w.writes()

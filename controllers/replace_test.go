@@ -91,7 +91,7 @@ func TestTheOnlySystemPoolIsReplacedAndReplacedAgain(t *testing.T) {
 	w.Expect(w.events).NotTo(ContainElement(HaveField("Type", "Warning")))
 }
 
-func TestAReplacementSurvivesARestartAfterEveryPassAndAMoveAtEachStep(t *testing.T) {
+func TestAReplacementSurvivesARestartAfterEveryReconcileAndAMoveAtEachStep(t *testing.T) {
 	t.Parallel()
 	for step, reached := range map[string]func(*world) bool{
 		"while the new pool is created": func(w *world) bool { return w.stateInAzure(w.poolID(otherUser)) == "Creating" },

@@ -13,7 +13,7 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/internal/kube"
 )
 
-func TestReplicasAreDisownedEvenIfThePassThatWroteThemWasCutShort(t *testing.T) {
+func TestReplicasAreDisownedEvenIfTheReconcileThatWroteThemWasCutShort(t *testing.T) {
 	t.Parallel()
 	needRealAPIServer(t)
 	w := settledDemo(t)

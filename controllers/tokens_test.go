@@ -47,7 +47,7 @@ func TestAKubeconfigOpensNoOtherClusterOfTheIdentity(t *testing.T) {
 	w.Expect(w.workloads.calls).To(HaveLen(calls), "calls to the clusters at rest")
 }
 
-func TestNoPassWaitsForASlowCluster(t *testing.T) {
+func TestNoReconcileWaitsForASlowCluster(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	w.workloads.slow = true

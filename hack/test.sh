@@ -26,7 +26,11 @@ echo "$name: running"
 set -m
 (
   watchdog >/dev/null 2>&1 &
-  "$gotestsum" --format none --hide-summary skipped -- -vet=off "$@" | awk -v name="$name" 'NF { sub(/^DONE/, name ":"); print }'
+  # A filter in the Makefile that no longer matches any test is a failure. A person's own filter may match in only some runs.
+  "$gotestsum" --format none --hide-summary skipped -- -vet=off "$@" | awk -v name="$name" -v filtered="${TEST_FLAGS:+1}" '
+    /^DONE 0 tests/ && !filtered { none = 1 }
+    NF { sub(/^DONE/, name ":"); print }
+    END { exit none }'
 ) </dev/null &
 job=$!
 set +m
