@@ -39,6 +39,9 @@ func slim(in any) (any, error) {
 		}
 	}
 	object.SetManagedFields(machinepool.ReplicasOwnership(object))
-	delete(object.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
+	// The key stays. Without it, a patch that removes the last other annotation would set them all to null, and so remove this one too.
+	if _, applied := object.GetAnnotations()[corev1.LastAppliedConfigAnnotation]; applied {
+		object.GetAnnotations()[corev1.LastAppliedConfigAnnotation] = ""
+	}
 	return kube.Copy(object), nil // A copy has none of the spare room that decoding leaves in lists.
 }
