@@ -188,7 +188,7 @@ func (b *Backoff) delay(err error, count int) time.Duration {
 			return cmp.Or(asked, waiting.After)
 		}
 		first, longest = firstWaitPolls*b.poll, longestWaitPolls*b.poll
-	} else if _, ok := errors.AsType[*azure.StalledError](err); ok {
+	} else if azure.IsStalled(err) {
 		first, longest = firstStallPolls*b.poll, longestStallPolls*b.poll
 	}
 	return max(min(first<<min(count, 10), longest), asked)

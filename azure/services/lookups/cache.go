@@ -98,11 +98,10 @@ func (q question[T]) fetch(ctx context.Context, arm *azure.Client) ([]string, er
 }
 
 func (e entry) next(values []string, err error, now time.Time) entry {
-	_, refused := errors.AsType[*azure.StalledError](err)
 	switch {
 	case err == nil:
 		return entry{values: values, until: now.Add(answerLife)}
-	case refused || azure.IsAbsent(err):
+	case azure.IsStalled(err) || azure.IsAbsent(err):
 		return entry{until: now.Add(refusalLife)}
 	default:
 		delay := min(firstRetry<<min(e.failures, 10), refusalLife)

@@ -61,7 +61,7 @@ func hasLostSupport(
 func regionMinors(ctx context.Context, c async.Client, cluster services.Cluster) ([]*acs.KubernetesVersion, error) {
 	var region acs.KubernetesVersionListResult
 	err := readInto(ctx, c, azure.Query{ID: RegionVersionsID(cluster), APIVersion: cluster.APIVersion()}, &region)
-	if _, refused := errors.AsType[*azure.StalledError](err); refused || azure.IsAbsent(err) {
+	if azure.IsStalled(err) || azure.IsAbsent(err) {
 		return nil, nil
 	}
 	return region.Values, err

@@ -54,10 +54,9 @@ func ReconcileForPods(ctx context.Context, c async.Client, cluster services.Clus
 		errs = append(errs, err)
 		// A network accepts one write at a time, so the loop stops at a subnet that is not done. A plan writes nothing,
 		// so it goes on and lists every subnet.
-		_, stalled := errors.AsType[*azure.StalledError](err)
 		if c.PlanOnly {
 			planned = append(planned, chosen)
-		} else if err != nil && !stalled {
+		} else if err != nil && !azure.IsStalled(err) {
 			break
 		}
 	}
@@ -106,7 +105,7 @@ func AwaitForPods(ctx context.Context, c async.Client, cluster services.Cluster,
 	}
 	if existing.Absent {
 		_, err := choosePodRange(ctx, c, cluster, s.ID, azure.Recent, nil)
-		if stalled, ok := errors.AsType[*azure.StalledError](err); ok && stalled.Reason == infrav1.InvalidSpecReason {
+		if azure.IsStalledFor(err, infrav1.InvalidSpecReason) {
 			return err
 		}
 	}

@@ -145,7 +145,7 @@ func untagDeleted(ctx context.Context, c async.Client, cluster services.Cluster,
 		return err
 	}
 	_, err := async.CreateResource(ctx, c, s)
-	if _, refused := errors.AsType[*azure.StalledError](err); refused {
+	if azure.IsStalled(err) {
 		return nil
 	}
 	return err
