@@ -9,6 +9,7 @@ import (
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
 	"github.com/capaks/cluster-api-provider-aks/internal/lastapplied"
 )
 
@@ -50,15 +51,11 @@ func azureNameChanged(old, cp *infrav1.AzureManagedControlPlane) field.ErrorList
 // keepAzureName puts the azure-name annotation back when a replace drops it. The controller could not recover the name,
 // because it stops searching for a cluster of another name once anything is on record.
 func keepAzureName(obj, old metav1.Object) {
-	name, annotations := old.GetAnnotations()[infrav1.AzureNameAnnotation], obj.GetAnnotations()
-	if name == "" || annotations[infrav1.AzureNameAnnotation] != "" || len(records(old)) == 0 {
+	name := old.GetAnnotations()[infrav1.AzureNameAnnotation]
+	if name == "" || obj.GetAnnotations()[infrav1.AzureNameAnnotation] != "" || len(records(old)) == 0 {
 		return
 	}
-	if annotations == nil {
-		annotations = map[string]string{}
-	}
-	annotations[infrav1.AzureNameAnnotation] = name
-	obj.SetAnnotations(annotations)
+	kube.SetAnnotation(obj, infrav1.AzureNameAnnotation, name)
 }
 
 // hasOnRecord reports whether a control plane has created or taken up the AKS cluster of a name. A refused create does not count.

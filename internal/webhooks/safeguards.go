@@ -3,7 +3,6 @@ package webhooks
 import (
 	"context"
 	"errors"
-	"maps"
 	"net/http"
 	"slices"
 
@@ -13,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
 	"github.com/capaks/cluster-api-provider-aks/internal/lastapplied"
 )
 
@@ -50,21 +50,14 @@ func keepRecord(obj, old *unstructured.Unstructured) {
 	sent, stored := lastapplied.Text(obj), lastapplied.Text(old)
 	isNext := lastapplied.Parse(sent).Revision == lastapplied.Parse(stored).Revision+1
 	if stored != "" && sent != resetRecord && !isNext {
-		annotate(obj, infrav1.LastAppliedAnnotation, stored)
+		kube.SetAnnotation(obj, infrav1.LastAppliedAnnotation, stored)
 	}
-}
-
-func annotate(obj *unstructured.Unstructured, key, value string) {
-	annotations := map[string]string{}
-	maps.Copy(annotations, obj.GetAnnotations())
-	annotations[key] = value
-	obj.SetAnnotations(annotations)
 }
 
 // keepOrphaning records a deletion with --cascade=orphan in an annotation. Its only other trace is a finalizer that the
 // garbage collector removes within moments, after which Cluster API would delete the object's dependents as usual.
 func keepOrphaning(obj, old *unstructured.Unstructured) {
 	if old.GetDeletionTimestamp() != nil && slices.Contains(old.GetFinalizers(), metav1.FinalizerOrphanDependents) {
-		annotate(obj, infrav1.AbandonAnnotation, "true")
+		kube.SetAnnotation(obj, infrav1.AbandonAnnotation, "true")
 	}
 }
