@@ -3,8 +3,6 @@ package webhooks_test
 import (
 	"context"
 	"errors"
-	"os"
-	"strings"
 	"time"
 
 	. "github.com/onsi/gomega"
@@ -12,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/yaml"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 )
@@ -30,24 +27,21 @@ func (u *user) plant(obj *unstructured.Unstructured) *unstructured.Unstructured 
 	return obj
 }
 
-// installMatchConditions keeps from the webhooks what an installation keeps from them, so that no test
-// passes on a rule that would never be reached.
-func installMatchConditions(ctx context.Context) error {
-	conditions, err := shippedMatchConditions()
+// allowPlanting adds skipPlanting to the match conditions of an installation, which the test server already has.
+func allowPlanting(ctx context.Context) error {
 	var mutating admissionregistrationv1.MutatingWebhookConfiguration
 	var validating admissionregistrationv1.ValidatingWebhookConfiguration
-	if err := errors.Join(err,
+	if err := errors.Join(
 		server.Client.Get(ctx, client.ObjectKey{Name: "mutating-webhook-configuration"}, &mutating),
 		server.Client.Get(ctx, client.ObjectKey{Name: "validating-webhook-configuration"}, &validating),
 	); err != nil {
 		return err
 	}
-	conditions = append(conditions, skipPlanting)
 	for i := range mutating.Webhooks {
-		mutating.Webhooks[i].MatchConditions = conditions
+		mutating.Webhooks[i].MatchConditions = append(mutating.Webhooks[i].MatchConditions, skipPlanting)
 	}
 	for i := range validating.Webhooks {
-		validating.Webhooks[i].MatchConditions = conditions
+		validating.Webhooks[i].MatchConditions = append(validating.Webhooks[i].MatchConditions, skipPlanting)
 	}
 	if err := errors.Join(server.Client.Update(ctx, &mutating), server.Client.Update(ctx, &validating)); err != nil {
 		return err
@@ -58,24 +52,4 @@ func installMatchConditions(ctx context.Context) error {
 		probe.Namespace, probe.Name, probe.Annotations, probe.Spec.Mode = "default", "probe", map[string]string{"planted": ""}, infrav1.NodePoolModeUser
 		return server.Client.Create(ctx, probe, client.DryRunAll) == nil && probe.Spec.Name == "", nil
 	})
-}
-
-func shippedMatchConditions() ([]admissionregistrationv1.MatchCondition, error) {
-	data, err := os.ReadFile("../../config/webhook/kustomization.yaml")
-	if err != nil {
-		return nil, err
-	}
-	var kustomization struct{ Patches []struct{ Patch string } }
-	if err := yaml.Unmarshal(data, &kustomization); err != nil {
-		return nil, err
-	}
-	for _, patch := range kustomization.Patches {
-		var operations []struct {
-			Value []admissionregistrationv1.MatchCondition
-		}
-		if strings.Contains(patch.Patch, "/matchConditions") && yaml.Unmarshal([]byte(patch.Patch), &operations) == nil {
-			return operations[0].Value, nil
-		}
-	}
-	return nil, errors.New("no patch in the webhooks' kustomization adds match conditions")
 }
