@@ -2,6 +2,7 @@ package azuresim
 
 import (
 	"net/http"
+	"path"
 	"slices"
 	"strconv"
 )
@@ -22,21 +23,53 @@ func managedAddresses(cluster *resource, profile object, kind string, count int)
 	return addresses
 }
 
-// managedAddress serves one of those. Like scale sets, they follow from their cluster and are not stored.
-func (s *Server) managedAddress(c *call) reply {
-	cluster := s.find(c.groupID()).nodesOf
-	if cluster == nil {
-		return resourceNotFound(c.target).reply()
-	}
+// madeAddresses renders those. Like scale sets, they follow from their cluster and are not stored.
+func madeAddresses(cluster *resource) (addresses []object) {
 	references := slices.Concat(objects(cluster.body, loadBalancerPath+".effectiveOutboundIPs"), objects(cluster.body, natGatewayPath+".effectiveOutboundIPs"))
-	i := slices.IndexFunc(references, func(reference object) bool { return is(reference, "id", c.id) })
-	if i < 0 {
-		return resourceNotFound(c.target).reply()
+	for i, reference := range references {
+		id := str(reference, "id")
+		if !within(id, nodeGroupID(cluster)) {
+			continue
+		}
+		// The range is reserved for benchmarks, so it leads nowhere.
+		address := "198.18." + strconv.Itoa(cluster.sequence%256) + "." + strconv.Itoa(1+i)
+		addresses = append(addresses, object{
+			"id": id, "name": path.Base(id), "type": TypePublicIP, "location": cluster.location(), "sku": object{"name": "Standard"},
+			"properties": object{"provisioningState": stateSucceeded, "ipAddress": address, "publicIPAllocationMethod": "Static", "publicIPAddressVersion": "IPv4"},
+		})
 	}
-	// The range is reserved for benchmarks, so it leads nowhere.
-	address := "198.18." + strconv.Itoa(cluster.sequence%256) + "." + strconv.Itoa(1+i)
-	return reply{status: http.StatusOK, body: object{
-		"id": c.id, "name": c.name, "type": TypePublicIP, "location": cluster.location(), "sku": object{"name": "Standard"},
-		"properties": object{"provisioningState": stateSucceeded, "ipAddress": address, "publicIPAllocationMethod": "Static", "publicIPAddressVersion": "IPv4"},
-	}}
+	return addresses
+}
+
+func (s *Server) managedAddress(c *call) reply {
+	if cluster := s.find(c.groupID()).nodesOf; cluster != nil {
+		for _, address := range madeAddresses(cluster) {
+			if is(address, "id", c.id) {
+				return reply{status: http.StatusOK, body: address}
+			}
+		}
+	}
+	return resourceNotFound(c.target).reply()
+}
+
+// listAddresses serves a subscription's public addresses: those that are stored, and those that AKS has made.
+func (s *Server) listAddresses(c *call) reply {
+	// A cluster has up to 100 addresses for its load balancer, and fewer for its NAT gateway.
+	const mostOfOneCluster = 200
+	type entry struct {
+		position int
+		body     object
+	}
+	var entries []entry
+	for _, r := range s.beside(c.target) {
+		switch r.typ {
+		case TypePublicIP:
+			entries = append(entries, entry{r.sequence * mostOfOneCluster, s.view(c, r)})
+		case TypeManagedCluster:
+			for i, address := range madeAddresses(r) {
+				entries = append(entries, entry{r.sequence*mostOfOneCluster + i, address})
+			}
+		}
+	}
+	return page(s, c, entries, func(e entry) int { return e.position }, func(e entry) object { return e.body })
 }

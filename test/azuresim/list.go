@@ -19,6 +19,8 @@ func (s *Server) list(c *call, scope *resource) reply {
 		return s.listRoleAssignments(c)
 	case c.collection == TypeRoleDefinition:
 		return s.listRoleDefinitions(c)
+	case c.collection == TypePublicIP && scope == nil:
+		return s.listAddresses(c)
 	case c.collection == TypeLock:
 		return s.pageOf(c, s.locksAround(c))
 	case !slices.Contains(servedTypes, c.collection) && !isPlain(c.collection):
