@@ -57,7 +57,8 @@ type Credential struct {
 	// Name is the namespace/name of the AzureClusterIdentity.
 	Name string
 	// Key changes when the type, cloud, tenant, client or secret content does. It is safe to log.
-	// It also differs from one Cache to the next, so it must not be stored.
+	// Identities that agree in all of those have the same Key, since Azure shows them the same, and so share their lists.
+	// It differs from one Cache to the next, so it must not be stored.
 	Key string
 }
 
@@ -129,7 +130,8 @@ func (c *Cache) Get(ctx context.Context, cp *infrav1.AzureManagedControlPlane, s
 	return c.keep(at, credential), nil
 }
 
-// Identity returns the AzureClusterIdentity that a control plane names.
+// Identity returns the AzureClusterIdentity that a control plane names. The caller must not change it: it has a
+// finalizer for each cluster, which makes it too large to copy from the cache.
 func (c *Cache) Identity(ctx context.Context, cp *infrav1.AzureManagedControlPlane) (*infrav1.AzureClusterIdentity, error) {
 	key := IdentityKey(cp)
 	if key.Name == "" {
@@ -137,7 +139,7 @@ func (c *Cache) Identity(ctx context.Context, cp *infrav1.AzureManagedControlPla
 			"spec.identityRef.name is empty; set it to the name of an AzureClusterIdentity")
 	}
 	identity := &infrav1.AzureClusterIdentity{}
-	switch err := c.reader.Get(ctx, key, identity); {
+	switch err := c.reader.Get(ctx, key, identity, client.UnsafeDisableDeepCopy); {
 	case apierrors.IsNotFound(err):
 		c.forget(key)
 		return nil, azure.Stalled(infrav1.IdentityNotFoundReason,
@@ -174,7 +176,7 @@ func (c *Cache) credential(
 // key returns a credential's Key. It is a keyed hash, so that it cannot be used to test guesses at a secret.
 func (c *Cache) key(at slot, data *signInData) string {
 	mac := hmac.New(sha256.New, c.salt)
-	parts := []string{at.identity.String(), at.authority, string(data.kind), data.tenantID, data.clientID, string(data.secret), data.password}
+	parts := []string{at.authority, string(data.kind), data.tenantID, data.clientID, string(data.secret), data.password}
 	for _, part := range parts {
 		mac.Write(fmt.Appendf(nil, "%d:%s", len(part), part))
 	}
