@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
@@ -40,8 +41,10 @@ type Options struct {
 	CallTimeout time.Duration
 	// Poll is how often a running operation is polled.
 	Poll time.Duration
-	// Resync is how often everything is read again at rest.
+	// Resync is how often a resource that no list confirms is read again at rest.
 	Resync time.Duration
+	// FirstLists lets a list of the subscription answer the first reads after a start.
+	FirstLists bool
 	// BudgetShare is the part of Azure's request limits that is ours to use. 0 means no limit.
 	BudgetShare float64
 }
@@ -54,6 +57,9 @@ type Connector struct {
 	pauses       *pauses
 	budget       *budget.Budget
 	timeouts     timeouts
+	firstLists   firstLists
+	// clients counts the clients made so far.
+	clients atomic.Uint64
 }
 
 // NewConnector returns a Connector that has observed nothing yet.
@@ -82,8 +88,19 @@ type Client struct {
 	Urgent bool
 	// ResyncStart is when the current resync period began. Only a Seldom query uses a cached read from before that time.
 	ResyncStart time.Time
-	// drawn holds the buckets from which this reconcile has taken a token.
-	drawn map[budget.Bucket]bool
+	// FullCheck is set during the one resync period of a day in which everything is read, whatever the lists show.
+	FullCheck bool
+
+	trail *trail
+}
+
+// trail is what one reconcile has done. The copies of its client share it.
+type trail struct {
+	serial uint64
+	// drawn holds the buckets from which it has taken a token.
+	drawn    map[budget.Bucket]bool
+	readings []Reading
+	wrote    bool
 }
 
 // Fork returns a client of the same identity for another piece of work. It carries over none of this reconcile's state:
@@ -91,7 +108,7 @@ type Client struct {
 func (c *Client) Fork() *Client {
 	return &Client{
 		Connector: c.Connector, pipeline: c.pipeline, endpoint: c.endpoint, identity: c.identity,
-		drawn: map[budget.Bucket]bool{},
+		trail: &trail{serial: c.clients.Add(1), drawn: map[budget.Bucket]bool{}},
 	}
 }
 
@@ -125,7 +142,8 @@ type Request struct {
 	Header     map[string]string
 	Body       []byte
 
-	urgent bool
+	// urgent and background each take the place of the client's own urgency.
+	urgent, background bool
 	// isOperation is set when the call reads an operation's URL, and laterPage when it follows a nextLink.
 	isOperation, laterPage bool
 }
@@ -142,7 +160,7 @@ type Response struct {
 // Write makes a call that changes Azure. Whatever the answer is, it drops the cached reads that the call may have
 // outdated.
 func (c *Client) Write(ctx context.Context, request Request) (Response, error) {
-	request.urgent = true
+	request.urgent, c.trail.wrote = true, true
 	response, err := c.send(ctx, request, c.url(request))
 	c.Forget(request.ID)
 	refusal, refused := errors.AsType[*ResponseError](err)
@@ -198,8 +216,12 @@ func (c *Client) send(ctx context.Context, request Request, target string) (Resp
 	}
 	correlationID := answer.Header.Get("x-ms-correlation-request-id")
 	if answer.StatusCode >= http.StatusMultipleChoices {
+		concealer := c
+		if request.Method == http.MethodGet && answer.StatusCode == http.StatusNotFound {
+			concealer = c.Fork() // This answer quotes no request, and it is too common to work out the secrets for.
+		}
 		refusal := &ResponseError{
-			Method: request.Method, ID: request.ID, Status: answer.StatusCode, Body: c.Conceal(parseErrorBody(body)),
+			Method: request.Method, ID: request.ID, Status: answer.StatusCode, Body: concealer.Conceal(parseErrorBody(body)),
 			RetryAfter: c.retryAfter(answer.Header.Get("Retry-After")), CorrelationID: correlationID,
 		}
 		return Response{}, c.pauses.start(c.identity, request, refusal, answer.Header)

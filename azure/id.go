@@ -21,8 +21,12 @@ func GroupID(subscription, group string) ID {
 
 // ParseID reads an id that Azure returned or that was stored earlier.
 func ParseID(text string) ID {
-	var id ID
 	segments := strings.Split(strings.TrimPrefix(text, "/"), "/")
+	isInvalid := func(segment string) bool { return !isSegment(segment) }
+	if strings.HasPrefix(text, "/") && len(segments)%2 == 0 && !slices.ContainsFunc(segments, isInvalid) {
+		return ID{path: text}
+	}
+	var id ID
 	for i := 0; i < len(segments); i += 2 {
 		name := ""
 		if i+1 < len(segments) {
@@ -77,8 +81,8 @@ func (id ID) Name() string { return id.path[strings.LastIndex(id.path, "/")+1:] 
 
 // Short names the resource for people, as in "agentPools/pool0".
 func (id ID) Short() string {
-	segments := strings.Split(id.path, "/")
-	return strings.Join(segments[max(0, len(segments)-2):], "/")
+	last := max(0, strings.LastIndexByte(id.path, '/'))
+	return id.path[strings.LastIndexByte(id.path[:last], '/')+1:]
 }
 
 // IsA reports whether the resource lies in a collection of this name, such as "subnets".
@@ -103,7 +107,14 @@ func (id ID) Group() ID { return id.head(4) }
 func (id ID) Parent() ID { return id.head(max(0, strings.Count(id.path, "/")-2)) }
 
 func (id ID) head(n int) ID {
-	segments := strings.SplitN(id.path, "/", n+2)
-	id.path = strings.Join(segments[:min(n+1, len(segments))], "/")
+	for i := range len(id.path) {
+		if id.path[i] != '/' {
+			continue
+		}
+		if n--; n < 0 {
+			id.path = id.path[:i]
+			break
+		}
+	}
 	return id
 }

@@ -79,21 +79,26 @@ func (c *Client) CanWrite(method string, id ID) error {
 	return err
 }
 
+// CanSpare reports whether a call would leave the reserve of its resource provider's bucket alone.
+func (c *Client) CanSpare(method string, id ID) bool {
+	return c.budget.CanSpare(Request{Method: method, ID: id}.buckets()[1:])
+}
+
 func (c *Client) draw(request Request) error {
 	call := c.call(request)
 	if err := c.budget.Take(call); err != nil {
 		return err
 	}
 	for _, bucket := range call.Buckets {
-		c.drawn[bucket] = true
+		c.trail.drawn[bucket] = true
 	}
 	return nil
 }
 
 func (c *Client) call(request Request) budget.Call {
 	return budget.Call{
-		Buckets: request.buckets(), Urgent: c.Urgent || request.urgent, Overdraw: request.laterPage,
-		Begun: func(bucket budget.Bucket) bool { return c.drawn[bucket] },
+		Buckets: request.buckets(), Urgent: c.Urgent && !request.background || request.urgent, Overdraw: request.laterPage,
+		Begun: func(bucket budget.Bucket) bool { return c.trail.drawn[bucket] },
 	}
 }
 

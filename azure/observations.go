@@ -1,14 +1,13 @@
 package azure
 
 import (
+	"bytes"
 	"maps"
 	"strings"
 	"sync"
 	"time"
 
 	"k8s.io/utils/clock"
-
-	"github.com/capaks/cluster-api-provider-aks/internal/packed"
 )
 
 // observations is the cache that all reads go through. Each identity has its own entries, so that the cache never shows
@@ -29,13 +28,26 @@ type observationKey struct {
 
 type observation struct {
 	revision, staleHint string
-	body                packed.Bytes
-	err                 error
-	at                  time.Time
+	// body is shared by all who read it, and is never changed.
+	body []byte
+	err  error
+	at   time.Time
+	// reader identifies the reconcile that made the call.
+	reader uint64
+	// confirmedAt is when a list last showed the same body. It is zero once a list has shown another.
+	confirmedAt time.Time
+	compared    comparison
 	// hintedAt is when the first read under this staleHint began.
 	hintedAt time.Time
 	// reading is set while the read is in flight, and is closed when it ends.
 	reading chan struct{}
+}
+
+// comparison is the result of comparing an observation with a list's entry. It is kept so that neither is decoded again
+// while both stay the same.
+type comparison struct {
+	listed Digest
+	equal  bool
 }
 
 func newObservations(clock clock.PassiveClock, lifetime time.Duration) *observations {
@@ -76,6 +88,30 @@ func (o *observations) fill(placeholder *observation, result observation) {
 	*placeholder = result
 }
 
+// comparison returns the cached body of a resource, if there is one, and how it last compared with a list.
+func (o *observations) comparison(key observationKey, id ID) ([]byte, comparison) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if entry := o.groups[id.Group().Key()][key]; entry != nil && entry.err == nil {
+		return entry.body, entry.compared
+	}
+	return nil, comparison{}
+}
+
+// noteComparison does nothing if the cache no longer holds the body that was compared.
+func (o *observations) noteComparison(key observationKey, id ID, body []byte, result comparison) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	entry := o.groups[id.Group().Key()][key]
+	if entry == nil || !bytes.Equal(entry.body, body) {
+		return
+	}
+	entry.compared, entry.confirmedAt = result, time.Time{}
+	if result.equal {
+		entry.confirmedAt = o.clock.Now()
+	}
+}
+
 // forgetOnly drops the entries of one resource.
 func (o *observations) forgetOnly(id ID) {
 	o.mu.Lock()
@@ -104,7 +140,7 @@ func (o *observations) sweep() {
 	o.sweptAt = o.clock.Now()
 	for group, entries := range o.groups {
 		for key, entry := range entries {
-			if entry.reading == nil && o.clock.Since(entry.at) > o.lifetime {
+			if entry.reading == nil && min(o.clock.Since(entry.at), o.clock.Since(entry.confirmedAt)) > o.lifetime {
 				delete(entries, key)
 			}
 		}

@@ -20,6 +20,9 @@ const (
 	Canceled  State = "Canceled"
 )
 
+// Updating is the state of an operation that is neither a create, an upgrade, a scaling nor an action.
+const Updating State = "Updating"
+
 // StateOf reads a provisioningState. By ARM's convention, a resource that shows none has Succeeded.
 func StateOf(text *string) State {
 	if text == nil || *text == "" {

@@ -1,6 +1,7 @@
 package azure
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -11,7 +12,6 @@ import (
 	"time"
 
 	"github.com/capaks/cluster-api-provider-aks/azure/budget"
-	"github.com/capaks/cluster-api-provider-aks/internal/packed"
 )
 
 // maxPages ends a list whose nextLinks form a cycle.
@@ -24,7 +24,8 @@ const firstRecheckPolls = 4
 type Freshness int
 
 const (
-	// Lasting accepts any read of the current resync period.
+	// Lasting accepts any read of the current resync period. Except in a full check, it also accepts an older one that a
+	// list has confirmed lately.
 	Lasting Freshness = iota
 	// Watched is for a cluster, whose changes the watcher notices. It means Recent for an urgent client, and Lasting
 	// otherwise.
@@ -35,7 +36,13 @@ const (
 	Fresh
 	// Seldom also accepts a read of the resync period before the current one. It is for what hardly ever changes.
 	Seldom
+	// JustRead accepts only a read that this very reconcile has made within the last second, and asks Azure otherwise.
+	// It is for an update, which thus follows a fresh read without repeating the one that found it due.
+	JustRead
 )
+
+// IsFresh reports whether the answer comes from a call that this reconcile has just made.
+func (f Freshness) IsFresh() bool { return f == Fresh || f == JustRead }
 
 // Query is one read.
 type Query struct {
@@ -53,13 +60,24 @@ type Query struct {
 	// Recheck, if set, makes the reads go on at doubling intervals for as long as the StaleHint stays, because Azure
 	// may be slow to show the change. It is called with the time at which the next read is due.
 	Recheck func(time.Time)
+	// Background keeps the call out of the budget's reserve even if the client is urgent.
+	Background bool
 }
 
 // Forget makes the next read of a resource, of its parts and of its parent go to Azure.
-func (c *Client) Forget(id ID) { c.observations.forget(id) }
+func (c *Client) Forget(id ID) {
+	c.firstLists.noteChange(id)
+	c.observations.forget(id)
+}
 
 // ForgetOnly makes the next read of a resource go to Azure, and leaves its parts and its parent in the cache.
-func (c *Client) ForgetOnly(id ID) { c.observations.forgetOnly(id) }
+func (c *Client) ForgetOnly(id ID) {
+	c.firstLists.noteChange(id)
+	c.observations.forgetOnly(id)
+}
+
+// Drop frees the cached reads of a resource that has not changed, and that nobody needs any more.
+func (c *Client) Drop(id ID) { c.observations.forgetOnly(id) }
 
 // GetUncached GETs a resource without reading or filling the cache.
 func (c *Client) GetUncached(ctx context.Context, id ID, apiVersion string) ([]byte, error) {
@@ -69,9 +87,15 @@ func (c *Client) GetUncached(ctx context.Context, id ID, apiVersion string) ([]b
 }
 
 // Read returns the body of a resource. check returns an error for a body that is not what was asked for, and such a
-// body is not cached.
+// body is not cached. The caller must not change the body.
 func (c *Client) Read(ctx context.Context, query Query, check func(body []byte) error) ([]byte, error) {
-	return c.observe(ctx, query, func(request Request) ([]byte, error) {
+	isPlainGet := query.Method == "" && len(query.Parameters) == 0
+	body, err := c.observe(ctx, query, func(request Request) ([]byte, error) {
+		if isPlainGet {
+			if body := c.fromFirstList(ctx, query); body != nil && check(body) == nil {
+				return body, nil
+			}
+		}
 		response, err := c.send(ctx, request, c.url(request))
 		if err != nil {
 			return nil, err
@@ -79,8 +103,12 @@ func (c *Client) Read(ctx context.Context, query Query, check func(body []byte) 
 		if err := check(response.Body); err != nil {
 			return nil, malformed(query.ID, err)
 		}
-		return response.Body, nil
+		return bytes.Clone(response.Body), nil // The clone has no spare capacity, which the cache would keep for days.
 	})
+	if isPlainGet && err == nil {
+		c.noteReading(query, body)
+	}
+	return body, err
 }
 
 // List returns all entries of a collection or an error, and never a partial list. The cache keeps only the fields that
@@ -143,9 +171,9 @@ func (c *Client) pages(ctx context.Context, request Request, visit func(json.Raw
 
 // observe answers a query from the cache if it can. Otherwise it calls fetch and caches the result.
 func (c *Client) observe(ctx context.Context, query Query, fetch func(Request) ([]byte, error)) ([]byte, error) {
-	key := observationKey{identity: c.identity, id: query.ID.Key(), variant: query.APIVersion + "?" + query.Parameters.Encode()}
+	key := c.keyOf(query)
 	usable := func(entry observation) bool { return c.usable(query, entry) }
-	known, placeholder := c.observations.lookup(key, query.ID, query.Freshness != Fresh, usable)
+	known, placeholder := c.observations.lookup(key, query.ID, !query.Freshness.IsFresh(), usable)
 	if known.reading != nil {
 		// A control plane and its pools are often woken together, and one call serves them all.
 		select {
@@ -157,25 +185,33 @@ func (c *Client) observe(ctx context.Context, query Query, fetch func(Request) (
 	}
 	if placeholder == nil {
 		c.announceRecheck(query, known)
-		return known.body.Unpack(), known.err
+		return known.body, known.err
 	}
 
-	result := observation{revision: query.Revision, staleHint: query.StaleHint, hintedAt: c.options.Clock.Now()}
+	result := observation{revision: query.Revision, staleHint: query.StaleHint, hintedAt: c.options.Clock.Now(), reader: c.trail.serial}
 	if known.staleHint == query.StaleHint && known.revision == query.Revision && !known.hintedAt.IsZero() {
 		result.hintedAt = known.hintedAt
 	}
 	defer func() { c.observations.fill(placeholder, result) }()
 	body, err := fetch(Request{
 		Method: cmp.Or(query.Method, http.MethodGet), ID: query.ID, APIVersion: query.APIVersion, Query: query.Parameters,
-		urgent: query.Freshness == Fresh,
+		urgent: query.Freshness.IsFresh(), background: query.Background,
 	})
-	result.body, result.err = packed.Pack(body), err
+	result.body, result.err = body, err
 	// A call that the budget put off says nothing about Azure. Its entry keeps the zero time, so it is never used.
 	if _, putOff := errors.AsType[*budget.ExhaustedError](result.err); !putOff {
 		result.at = c.options.Clock.Now()
 		c.announceRecheck(query, result)
 	}
 	return body, err
+}
+
+func (c *Client) keyOf(query Query) observationKey {
+	key := observationKey{identity: c.identity, id: query.ID.Key(), variant: query.APIVersion}
+	if len(query.Parameters) > 0 {
+		key.variant += "?" + query.Parameters.Encode()
+	}
+	return key
 }
 
 // recheckAt returns when a read under a StaleHint is repeated. Each wait is as long as the hint has lasted, so the
@@ -197,14 +233,26 @@ func (c *Client) usable(query Query, entry observation) bool {
 		return false
 	case query.StaleHint != "" && query.Recheck != nil && !c.recheckAt(entry).After(c.options.Clock.Now()):
 		return false
+	case query.Freshness == JustRead && (entry.reader != c.trail.serial || entry.err != nil):
+		return false
 	// Errors are cached for a moment too. Otherwise the status update that reports one would trigger another call.
-	case query.Freshness == Recent, query.Freshness == Watched && c.Urgent, entry.err != nil:
+	case query.Freshness == Recent, query.Freshness == JustRead, query.Freshness == Watched && c.Urgent, entry.err != nil:
 		return age < min(c.options.Poll/2, time.Second)
 	case query.Freshness == Seldom:
 		return age < 2*c.options.Resync && !entry.at.Before(c.ResyncStart.Add(-c.options.Resync))
 	default:
-		return age < c.options.Resync && !entry.at.Before(c.ResyncStart)
+		return age < c.options.Resync && !entry.at.Before(c.ResyncStart) || !c.FullCheck && c.isConfirmed(query.ID, entry)
 	}
+}
+
+// isConfirmed reports whether a list has confirmed a read lately, or the read is so new that none has had its turn.
+func (c *Client) isConfirmed(id ID, entry observation) bool {
+	const newForPartOfResync = 6
+	if c.options.Clock.Since(entry.confirmedAt) < c.options.Resync {
+		return true
+	}
+	_, _, listed := id.ListedIn()
+	return listed && entry.compared.listed == 0 && c.options.Clock.Since(entry.at) < c.options.Resync/newForPartOfResync
 }
 
 func malformed(id ID, cause error) error {

@@ -120,6 +120,7 @@ func newReconcilers(options Options, cached client.Client, live client.Reader, r
 
 func newEnv(options Options, cached client.Client, live client.Reader, recorder events.EventRecorder) *reconciler.Env {
 	timings := scheduler.NewTimings(options.Azure.Poll, options.Azure.Resync)
+	options.Azure.FirstLists = !options.Watch.NoLists
 	reader := kube.NewReader(cached, live, options.Namespace)
 	return &reconciler.Env{
 		Namespace:           options.Namespace,
@@ -138,6 +139,8 @@ func newEnv(options Options, cached client.Client, live client.Reader, recorder 
 		Credentials:   credentials.NewCache(reader, options.Credentials),
 		Backoff:       async.NewBackoff(options.Azure.Clock, timings.Poll),
 		PendingWrites: utilcache.NewExpiring(),
+		Echoes:        reconciler.NewEchoes(),
+		Carried:       utilcache.NewExpiring(),
 		Scheduler: scheduler.New(scheduler.Options{
 			Clock:       options.Azure.Clock,
 			Timings:     timings,

@@ -24,6 +24,8 @@ import (
 
 // failingPart is a resource of the usual cluster, and a way to make it need a write.
 type failingPart struct {
+	// readURL is set for a part that is read from its parent's body.
+	readURL     string
 	url, method string
 	// immediate says that Azure makes the change without an operation, so that none can fail.
 	immediate  bool
@@ -36,6 +38,13 @@ type failingPart struct {
 const freeTextSetting = "properties.azureMonitorProfile.metrics.kubeStateMetrics.metricLabelsAllowlist"
 
 func controlPlaneConditions(w *world) infrav1.Conditions { return w.controlPlane().Status.Conditions }
+
+func (p failingPart) urlOf(fault azuresim.Fault) string {
+	if fault.Method == http.MethodGet {
+		return cmp.Or(p.readURL, p.url)
+	}
+	return p.url
+}
 
 var failingParts = map[string]failingPart{
 	"cluster": {
@@ -57,7 +66,7 @@ var failingParts = map[string]failingPart{
 		conditions: controlPlaneConditions,
 	},
 	"pool": {
-		url: `/agentPools/user\?`, method: http.MethodPut,
+		url: `/agentPools/user\?`, readURL: `/managedClusters/demo\?`, method: http.MethodPut,
 		declare: func(w *world, value string) {
 			edit(w, "user", func(pool *managedPool) { pool.Spec.NodeLabels = map[string]string{"round": value} })
 		},
@@ -169,14 +178,14 @@ func TestEachFailureIsShownAndMendsItselfOnceItsCauseIsGone(t *testing.T) {
 			if fault.FailOperation && part.immediate {
 				continue
 			}
-			fault.Method, fault.URLRegexp, fault.Message = cmp.Or(fault.Method, part.method), part.url, "It went wrong in round "+value
+			fault.Method, fault.URLRegexp, fault.Message = cmp.Or(fault.Method, part.method), part.urlOf(fault), "It went wrong in round "+value
 			w.t.Logf("round %d: %s %d %s%s", i, fault.Method, fault.Status, fault.Code, fault.Body)
 			if failure.text == "" {
 				failure.text = fault.Code + ": " + fault.Message
 			}
 			w.clock.Step(poll)
 			w.azure.AddFault(fault)
-			calls := w.callTimes(fault.Method, part.url)
+			calls := w.callTimes(fault.Method, fault.URLRegexp)
 			part.declare(w, value)
 			w.untilShown(part.conditions, failure.reason, failure.text)
 
@@ -212,7 +221,7 @@ func TestCallsThatHangAreGivenUpAndTheWorkGoesOn(t *testing.T) {
 	w.restart()
 	for _, part := range failingParts {
 		for i, fault := range []azuresim.Fault{{Method: http.MethodGet, Hang: azuresim.HangBefore}, {Method: part.method, Hang: azuresim.HangAfter}} {
-			fault.URLRegexp, fault.Times = part.url, 1
+			fault.URLRegexp, fault.Times = part.urlOf(fault), 1
 			w.azure.AddFault(fault)
 			value := fmt.Sprint("r", i)
 			part.declare(w, value)

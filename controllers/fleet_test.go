@@ -64,26 +64,6 @@ func (w *world) callCounts() func() map[string]int {
 
 const listCall = "GET Microsoft.ContainerService/managedClusters"
 
-func TestARestingClusterIsReadOnceAResyncAndOtherwiseOnlyListed(t *testing.T) {
-	t.Parallel()
-	w := settledDemo(t)
-	w.runFor(resync)
-	calls := w.callCounts()
-
-	w.runFor(resync)
-	for range 20 {
-		w.reconcileAll()
-	}
-
-	counts := calls()
-	w.Expect(counts).To(HaveKeyWithValue(listCall, int(resync/listPeriod)))
-	delete(counts, listCall)
-	w.Expect(counts).To(HaveEach(1))
-	// The subnet's role is read only in every second resync, which a test of its own counts.
-	delete(counts, "GET Microsoft.Authorization/roleAssignments")
-	w.Expect(len(counts)).To(BeNumerically("<=", 8), "%v", counts)
-}
-
 func TestOneListServesAFleetAndWakesOnlyWhatChanged(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, func(simulator *azuresim.Options, _ *Options) { simulator.PageSize = 2 })

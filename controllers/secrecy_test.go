@@ -197,6 +197,7 @@ func TestSecretsThatAzureQuotesAreInNoLogEventStatusOrAnnotation(t *testing.T) {
 	w.watchUntilSettled()
 
 	w.azure.AddFault(azuresim.Fault{Method: http.MethodPost, Body: azuresim.BodyCutOff})
+	w.delete(&corev1.Secret{ObjectMeta: w.meta(name + "-kubeconfig")})
 	w.restart()
 	w.watch("no usable kubeconfig")
 	w.watchUntilSettled()

@@ -306,14 +306,14 @@ func TestASubscriptionThatIsFullOfRoleAssignmentsHoldsNoClusterBack(t *testing.T
 	w.until(2*resync, w.subnetRoleAssigned)
 }
 
-func TestTheSubnetRoleCostsOneReadInTwoResyncs(t *testing.T) {
+func TestTheSubnetRoleOfALoneClusterCostsAtMostOneReadInAResync(t *testing.T) {
 	t.Parallel()
 	const resyncs = 4
 	for what, c := range map[string]struct {
 		start func(*testing.T) *world
 		reads int
 	}{
-		"given":   {func(t *testing.T) *world { t.Helper(); return settledDemo(t) }, resyncs / 2},
+		"given":   {func(t *testing.T) *world { t.Helper(); return settledDemo(t) }, resyncs},
 		"refused": {demoWithoutRightToGiveRoles, resyncs / 2},
 		"given by an owner": {func(t *testing.T) *world {
 			t.Helper()

@@ -266,6 +266,7 @@ func TestTagsFromAzurePolicyStayWhileOursComeAndGo(t *testing.T) {
 	for _, id := range tagged {
 		w.setInAzure(id, "tags.costCentre", "policy")
 	}
+	w.awaitDrift()
 	w.expectRest()
 
 	for _, step := range [][2]string{{`{a: "1", b: "2"}`, `a: "1", b: "2"`}, {`{a: "3", b: null}`, `a: "3", b: null`}, {`null`, `a: null`}} {

@@ -33,6 +33,8 @@ import (
 const (
 	poll   = 15 * time.Second
 	resync = 10 * time.Minute
+	// day is the time between a cluster's full checks.
+	day = 24 * resync
 	// operationTime is how long each of Azure's operations takes: long enough to be seen running.
 	operationTime = 20 * time.Second
 )
@@ -40,7 +42,8 @@ const (
 var worlds atomic.Int64
 
 // world is a namespace, a simulated Azure and the controllers between them, under one fake clock. It stands in for the
-// work queues: an object is reconciled when the time that it asked for has come, or when anything in the namespace has changed.
+// work queues: an object is reconciled when the time that it asked for has come, or when anything in the namespace has changed,
+// apart from what its own reconcile has written to it.
 type world struct {
 	*WithT
 	t            testing.TB
@@ -60,6 +63,8 @@ type world struct {
 	// kubernetesWrites counts the controllers' writes, and changes everyone's.
 	kubernetesWrites, changes int
 	queue                     map[string]queued
+	// written lists the objects that the running reconcile has written.
+	written []client.Object
 }
 
 type queued struct {
@@ -74,12 +79,11 @@ type recordedEvent struct{ Object, Type, Reason, Note string }
 // newWorld starts a world with an identity and no cluster. configure may change the simulator's and the manager's options.
 func newWorld(t testing.TB, configure ...func(*azuresim.Options, *Options)) *world {
 	t.Helper()
-	n := worlds.Add(1)
+	n, start := nextWorld()
 	w := &world{
-		WithT: NewWithT(t), t: t, namespace: fmt.Sprintf("world-%d", n), subscription: fmt.Sprintf("00000000-0000-0000-0000-%012d", n),
+		WithT: NewWithT(t), t: t, namespace: namespaceOf(n), subscription: fmt.Sprintf("00000000-0000-0000-0000-%012d", n),
 	}
-	// The usual cluster's resync period has just begun, so that every run of a test makes the same calls.
-	w.clock = testingclock.NewFakeClock(scheduler.ResyncStart(client.ObjectKey{Namespace: w.namespace, Name: name}, time.Now(), resync))
+	w.clock = testingclock.NewFakeClock(start)
 	w.ctx = logr.NewContext(t.Context(), funcr.New(func(_, args string) { w.logs = append(w.logs, args) }, funcr.Options{Verbosity: 4}))
 	simulator := azuresim.Options{Clock: w.clock, Duration: func(azuresim.Operation) time.Duration { return operationTime }}
 	w.options.Azure = azure.Options{Clock: w.clock, Version: "v0.0.0-test", CallTimeout: time.Minute, Poll: poll, Resync: resync}
@@ -107,16 +111,32 @@ func newWorld(t testing.TB, configure ...func(*azuresim.Options, *Options)) *wor
 	return w
 }
 
+func namespaceOf(world int64) string { return fmt.Sprintf("world-%d", world) }
+
+// nextWorld returns a new world's number and the time at which it begins. The usual cluster's full check has just ended
+// then, and a resync period has begun, so that every run of a test makes the same calls.
+func nextWorld() (int64, time.Time) {
+	for {
+		n := worlds.Add(1)
+		cluster := client.ObjectKey{Namespace: namespaceOf(n), Name: name}
+		start := scheduler.ResyncStart(cluster, time.Now(), resync)
+		if scheduler.InFullCheck(cluster, start.Add(-resync), scheduler.NewTimings(poll, resync)) {
+			return n, start
+		}
+	}
+}
+
 // restart replaces the controllers with new ones that remember nothing.
 func (w *world) restart() {
-	c := w.api.newCachedClient(func(client.Object) { w.changes++; w.kubernetesWrites++ })
+	c := w.api.newCachedClient(func(object client.Object) {
+		w.changes++
+		w.kubernetesWrites++
+		w.written = append(w.written, object)
+	})
 	w.manager = newReconcilers(w.options, c, w.api.Client, w)
 	w.queue, w.workloads.exchanges = map[string]queued{}, nil
 	w.manager.Scheduler.Wake = func(who scheduler.Key) {
-		k := work{w.manager.controlPlanes, who.Name}
-		if who.Kind == scheduler.Pool {
-			k.Reconciler = w.manager.pools
-		}
+		k := w.workOf(who.Kind, who.Name)
 		last := w.queue[k.key()]
 		last.changes = -1
 		w.queue[k.key()] = last
@@ -150,6 +170,13 @@ type work struct {
 	name string
 }
 
+func (w *world) workOf(kind scheduler.Kind, name string) work {
+	if kind == scheduler.Pool {
+		return work{w.manager.pools, name}
+	}
+	return work{w.manager.controlPlanes, name}
+}
+
 func (w *world) allWork() []work {
 	var all []work
 	for _, object := range list[infrav1.AzureManagedControlPlane](w) {
@@ -172,7 +199,16 @@ func (k work) key() string { return fmt.Sprintf("%T/%s", k.Reconciler, k.name) }
 func (w *world) reconcile(k work) {
 	last := w.queue[k.key()]
 	next := queued{changes: w.changes}
+	w.written, w.queue[k.key()] = nil, next
 	result, err := k.Reconcile(w.ctx, ctrl.Request{NamespacedName: client.ObjectKey{Namespace: w.namespace, Name: k.name}})
+	for _, object := range w.written {
+		if kind, scheduled := scheduler.KindOf(object); scheduled && w.workOf(kind, object.GetName()) == k {
+			next.changes++
+		}
+	}
+	if woken := w.queue[k.key()].changes < 0; woken {
+		next.changes = -1
+	}
 	if err != nil {
 		w.logs = append(w.logs, "Reconciler error: "+err.Error())
 		result.RequeueAfter, next.failures = min(time.Second<<min(last.failures, 10), 4*poll), last.failures+1

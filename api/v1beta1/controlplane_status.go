@@ -1,5 +1,7 @@
 package v1beta1
 
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 // AzureManagedControlPlaneStatus is the observed state of an AKS cluster.
 type AzureManagedControlPlaneStatus struct {
 	// ready turns true once the cluster is first usable, and stays true. The conditions show present health.
@@ -67,6 +69,10 @@ type AzureManagedControlPlaneStatus struct {
 	// outboundIPs are the addresses and prefixes from which traffic leaves through AKS's load balancer or NAT gateway.
 	// +optional
 	OutboundIPs []string `json:"outboundIPs,omitempty"`
+
+	// kubeconfigs says which credentials the cluster's Secrets hold, so that Azure need not be asked for them again.
+	// +optional
+	Kubeconfigs *KubeconfigsStatus `json:"kubeconfigs,omitempty"`
 
 	// powerState is the state that the cluster last reached.
 	// +optional
@@ -212,4 +218,19 @@ type OIDCIssuerProfileStatus struct {
 	// issuerURL is the issuer to name in federated credentials.
 	// +optional
 	IssuerURL string `json:"issuerURL,omitempty"`
+}
+
+// KubeconfigsStatus describes the credentials that were last fetched from Azure.
+type KubeconfigsStatus struct {
+	// digest identifies the credentials and their cluster.
+	// +optional
+	Digest string `json:"digest,omitempty"`
+
+	// eTag is the last eTag of the cluster at which its certificates are known not to have been rotated since.
+	// +optional
+	ETag string `json:"eTag,omitempty"`
+
+	// expires is when the admin kubeconfig's client certificate expires.
+	// +optional
+	Expires metav1.Time `json:"expires,omitempty,omitzero"`
 }

@@ -249,7 +249,11 @@ func (memory) Confirm(context.Context) error      { return nil }
 func (memory) Wrote(context.Context, async.Write) {}
 func (memory) LeftStanding(azure.ID, string)      {}
 func (memory) Operation(azure.ID) string          { return "" }
-func (memory) Settled(azure.ID)                   {}
+func (m memory) Note(id azure.ID, record async.Record) error {
+	return m.Store(context.Background(), id, &record)
+}
+
+func (memory) Settled(azure.ID) {}
 
 // errorOnly adapts a service's Reconcile for a caller that needs only its error.
 func errorOnly[R any](reconcile func(context.Context, async.Client, services.Cluster) (R, error)) service {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"hash/maphash"
 	"maps"
 	"net/http"
 	"strings"
@@ -194,7 +193,8 @@ func (p *poll[K]) withLock(change func()) {
 // body is nil for a cluster that was not found.
 func (p *poll[K]) wakeIfChanged(cluster *target[K], body []byte) {
 	delete(p.pending, cluster.id.Key())
-	hash := maphash.Bytes(seed, body)
+	p.client.Confirm(cluster.id, p.scope.apiVersion, body)
+	hash := azure.DigestOf(body)
 	// The body is decoded only if some object has not been checked against it yet.
 	var document drift.Document
 	for key, sub := range cluster.subscribers {

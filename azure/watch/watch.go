@@ -1,6 +1,9 @@
 // Package watch notices changes in Azure, as an informer does in Kubernetes. One list of a subscription's clusters
-// serves all objects in it, and an object is woken only if its part of a cluster has changed. The list is used for
-// nothing else: a woken object reads its cluster itself.
+// serves all objects in it, and an object is woken only if its part of a cluster has changed. The other resources that
+// an object has read are watched in the same way, with one list for each type.
+//
+// A list is only a hint. A woken object reads the resource itself, and a list that shows just what was read keeps that
+// read in the cache.
 package watch
 
 import (
@@ -30,7 +33,12 @@ const (
 type Options struct {
 	// Period is the time between polls while no operation runs.
 	Period time.Duration
-	// NoLists makes the Watcher GET each cluster. It does so anyway where an identity may not list clusters.
+	// ResourcePeriod is the time between polls of the resources other than clusters. They are not watched if it is 0.
+	ResourcePeriod time.Duration
+	// PollsPerResync is how many of those polls there are in the time between two reads of an unwatched resource.
+	PollsPerResync int
+	// NoLists makes the Watcher GET each cluster, which it does anyway where an identity may not list clusters.
+	// It then watches no other resource.
 	NoLists bool
 }
 
@@ -58,6 +66,7 @@ type Watcher[K comparable] struct {
 	mu          sync.Mutex
 	subscribers map[K]*subscriber
 	scopes      map[scopeKey]*scope[K]
+	collections map[collectionKey]*collection[K]
 }
 
 // scopeKey selects the objects that one list can serve.
@@ -90,10 +99,12 @@ type subscriber struct {
 	seen    fingerprint
 	// handled is the hash of the last body that this object was checked against. Without it, a list that lags, or that
 	// shows other fields than a GET does, would wake the object at every poll.
-	handled      uint64
+	handled      azure.Digest
 	lastPoll     time.Time
 	running      azure.State
 	runningSince time.Time
+	// resources are the others that the object has read.
+	resources []*resource
 }
 
 // New returns a Watcher that calls wake when an object should read its cluster again. A running operation is polled
@@ -101,7 +112,7 @@ type subscriber struct {
 func New[K comparable](options Options, clock clock.PassiveClock, pollInterval time.Duration, wake func(K)) *Watcher[K] {
 	return &Watcher[K]{
 		options: options, clock: clock, pollInterval: pollInterval, wake: wake,
-		subscribers: map[K]*subscriber{}, scopes: map[scopeKey]*scope[K]{},
+		subscribers: map[K]*subscriber{}, scopes: map[scopeKey]*scope[K]{}, collections: map[collectionKey]*collection[K]{},
 	}
 }
 
@@ -113,9 +124,11 @@ func (w *Watcher[K]) Watch(key K, interest Interest) {
 		cluster: interest.Cluster, pool: interest.Pool, seen: fingerprintOf(interest.Seen, interest.Pool),
 		running: interest.Running, runningSince: now,
 	}
+	readings, wrote := interest.Client.TakeReadings()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if last := w.subscribers[key]; last != nil && last.scope == next.scope {
+	last := w.subscribers[key]
+	if last != nil && last.scope == next.scope {
 		if last.seen == next.seen {
 			next.handled = last.handled
 		}
@@ -124,7 +137,9 @@ func (w *Watcher[K]) Watch(key K, interest Interest) {
 		}
 	} else {
 		w.remove(key)
+		last = &subscriber{}
 	}
+	next.resources = w.watchResources(key, interest.Client, readings, wrote, last.resources)
 	s := w.scopes[next.scope]
 	if s == nil {
 		// The object has just read its cluster, so the first full poll can wait for a period.
@@ -159,6 +174,7 @@ func (w *Watcher[K]) remove(key K) {
 		return
 	}
 	delete(w.subscribers, key)
+	w.unwatchResources(last.resources)
 	s := w.scopes[last.scope]
 	delete(s.subscribers, key)
 	if len(s.subscribers) == 0 {
@@ -194,6 +210,11 @@ func (w *Watcher[K]) Due() []func(context.Context) {
 			polls = append(polls, w.startPoll(s).run)
 		}
 	}
+	for _, c := range w.collections {
+		if !c.polling && !c.dueAt.After(w.clock.Now()) {
+			polls = append(polls, w.startResourcePoll(c).run)
+		}
+	}
 	return polls
 }
 
@@ -205,6 +226,11 @@ func (w *Watcher[K]) Next() time.Time {
 	for _, s := range w.scopes {
 		if at := w.dueAt(s); next.IsZero() || at.Before(next) {
 			next = at
+		}
+	}
+	for _, c := range w.collections {
+		if c.dueAt.Before(next) {
+			next = c.dueAt
 		}
 	}
 	return next

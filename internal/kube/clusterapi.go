@@ -3,7 +3,9 @@ package kube
 import (
 	"cmp"
 	"context"
+	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -130,4 +132,13 @@ func Keys[T client.Object](objects []T) []client.ObjectKey {
 		keys[i] = client.ObjectKeyFromObject(object)
 	}
 	return keys
+}
+
+// DisconnectedAt returns since when Cluster API has been unable to reach a cluster with its kubeconfig, or the zero time.
+func DisconnectedAt(cluster *clusterv1.Cluster) time.Time {
+	probe := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1.ClusterRemoteConnectionProbeCondition)
+	if probe == nil || probe.Status != metav1.ConditionFalse {
+		return time.Time{}
+	}
+	return probe.LastTransitionTime.Time
 }

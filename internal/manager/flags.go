@@ -57,11 +57,12 @@ func (s *settings) registerControllers(fs *pflag.FlagSet) {
 	fs.DurationVar(&c.ReconcileTimeout, "reconcile-timeout", 90*time.Minute,
 		"The deadline of one reconcile.")
 	fs.DurationVar(&c.Azure.Resync, "sync-period", time.Hour,
-		"How often everything about a settled cluster is read again: group, network, credentials, machines.")
+		"How often a settled cluster is reconciled, and what no list shows is read again. Every 24th time, everything is read.")
 	fs.DurationVar(&c.Watch.Period, "azure-list-period", 0,
-		"How often clusters and pools are checked for changes in Azure. It is four times --reconciler-requeue by default.")
+		"How often clusters and pools are checked for changes in Azure. It is four times --reconciler-requeue by default. "+
+			"Groups, networks and other resources are checked every eighth time.")
 	fs.BoolVar(&s.useLists, "azure-use-lists", true,
-		"Check with one list for each subscription. If false, each cluster gets a GET.")
+		"Check with lists of each subscription. If false, each cluster gets a GET, and the other resources are read at each resync.")
 	fs.Float64Var(&c.Azure.BudgetShare, "azure-budget-share", 0.75,
 		"The part of Azure's request limits that this manager may use, up to 1. 0 turns the budget off.")
 	fs.IntVar(&c.MaxConcurrentUpgrades, "max-concurrent-upgrades", 20,

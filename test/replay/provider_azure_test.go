@@ -99,4 +99,8 @@ func (n *notebook) Wrote(_ context.Context, write async.Write) {
 func (*notebook) Confirm(context.Context) error { return nil }
 func (*notebook) LeftStanding(azure.ID, string) {}
 func (*notebook) Operation(azure.ID) string     { return "" }
-func (*notebook) Settled(azure.ID)              {}
+func (n *notebook) Note(id azure.ID, record async.Record) error {
+	return n.Store(context.Background(), id, &record)
+}
+
+func (*notebook) Settled(azure.ID) {}

@@ -73,6 +73,9 @@ func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster, pa
 		return checkType(pool, s.Desired, existing, difference)
 	}
 	s.Prepare = func(ctx context.Context, existing async.Result[acs.AgentPool], body drift.Document, freshness azure.Freshness) error {
+		if freshness == azure.Fresh && existing.ETag() != "" {
+			freshness = azure.JustRead // The pool has usually just been taken from a fresh read of its cluster.
+		}
 		parent, err := writableParent(ctx, c, cluster, parent, freshness)
 		if err != nil {
 			return err
@@ -87,6 +90,9 @@ func Reconcile(ctx context.Context, c async.Client, cluster services.Cluster, pa
 			return prepareCreate(cluster, parent, body)
 		}
 		return prepareUpdate(Observed{Result: existing}, body)
+	}
+	if s.Embedded != nil {
+		s.Reread = func(ctx context.Context) (drift.Document, error) { return reread(ctx, c, cluster, pool) }
 	}
 	autoscaled := autoscales(s.Desired)
 	restoreCount(&s, pool.Restore, parent.Profile(pool.Name()))
@@ -159,11 +165,23 @@ func spec(cluster services.Cluster, parent managedclusters.Observed, pool Pool) 
 	return s
 }
 
+// reread takes a pool from a fresh read of its cluster. It returns nil unless that shows the pool with an eTag, by which
+// Azure refuses the write if the cluster's body was behind.
+func reread(ctx context.Context, c async.Client, cluster services.Cluster, pool Pool) (drift.Document, error) {
+	parent, err := managedclusters.Get(ctx, c, cluster, azure.JustRead)
+	profile := parent.Profile(pool.Name())
+	if drift.Text(profile, "eTag") == "" {
+		return nil, err
+	}
+	delete(profile, "name") // A pool's own body has its name outside the properties.
+	return drift.Document{"properties": profile}, err
+}
+
 // writableParent returns the cluster if it can take a write to a pool now.
 func writableParent(
 	ctx context.Context, c async.Client, cluster services.Cluster, parent managedclusters.Observed, freshness azure.Freshness,
 ) (managedclusters.Observed, error) {
-	if freshness == azure.Fresh {
+	if freshness.IsFresh() {
 		var err error
 		if parent, err = managedclusters.Get(ctx, c, cluster, freshness); err != nil {
 			return parent, err

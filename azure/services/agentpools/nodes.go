@@ -1,6 +1,10 @@
 package agentpools
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/capaks/cluster-api-provider-aks/azure"
+)
 
 // Nodes is what a MachinePool's status says about the Nodes of one of its pools.
 type Nodes struct {
@@ -27,6 +31,21 @@ func NodesOf(pool Pool) Nodes {
 		nodes.AllReady = int(status.Deprecated.V1Beta1.ReadyReplicas) //nolint:staticcheck // Only this count looks at the Nodes.
 	}
 	return nodes
+}
+
+// NodesAccountFor reports whether a pool's count, its provider IDs and the Nodes that Cluster API has found all agree.
+//
+// When no Node matches any provider ID, Cluster API keeps showing the old Nodes. So they prove nothing where all machines
+// can be replaced at once: in a pool of one, and in a VirtualMachines pool, whose sizes can change.
+func NodesAccountFor(pool Pool, observed Observed) bool {
+	ids, nodes, count := pool.Object.Spec.ProviderIDList, NodesOf(pool), observed.Count()
+	switch {
+	case observed.State != azure.Succeeded && observed.State != azure.Updating, observed.Stopped(), hasSingleVMs(propertiesOf(observed.Document)):
+		return false
+	case count == nil || int(*count) != len(ids) || nodes.Joined != len(ids) || nodes.All != len(ids):
+		return false
+	}
+	return len(ids) == 0 || len(ids) > 1 && nodeMismatch(pool.MachinePool.Status.NodeRefs, ids) == ""
 }
 
 // isNamedAfter reports whether a Node, or a VM outside a scale set, has a name that AKS gives those of a pool.

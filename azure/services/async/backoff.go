@@ -24,6 +24,7 @@ const memoryLifetime = 24 * time.Hour
 // are for the default interval of 15 seconds.
 const (
 	firstWaitPolls, longestWaitPolls   = 1, 8  // Azure is busy: 15 seconds to 2 minutes.
+	racesPerPoll                       = 3     // After a lost race, the first of those is 5 seconds.
 	firstStallPolls, longestStallPolls = 2, 40 // A person must act: 30 seconds to 10 minutes.
 	firstRetriesPerPoll                = 15    // Any other error starts at 1 second,
 	longestRetryPolls                  = 20    // and goes up to 5 minutes.
@@ -131,6 +132,13 @@ func (b *Backoff) keep(id azure.ID, next failedAttempt) {
 // likewise for a principal or a role that is still spreading and for one that does not exist.
 const lastingConflicts = 8
 
+// lostRace reports whether another write came first, as when a cluster and its pool are edited together. The next read
+// shows that write's operation, so a short delay causes no second refusal.
+func lostRace(err error) bool {
+	refusal, refused := errors.AsType[*azure.ResponseError](err)
+	return refused && (refusal.Status == http.StatusConflict || refusal.Status == http.StatusPreconditionFailed)
+}
+
 func isBusy(err error) bool {
 	refusal, refused := errors.AsType[*azure.ResponseError](err)
 	waiting, waits := errors.AsType[*azure.WaitingError](err)
@@ -203,6 +211,9 @@ func (b *Backoff) delay(err error, count int) time.Duration {
 			return cmp.Or(asked, waiting.After)
 		}
 		first, longest = firstWaitPolls*b.poll, longestWaitPolls*b.poll
+		if count == 0 && lostRace(err) {
+			first = b.poll / racesPerPoll
+		}
 	} else if azure.IsStalled(err) {
 		first, longest = firstStallPolls*b.poll, longestStallPolls*b.poll
 	}

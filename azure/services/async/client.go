@@ -35,6 +35,9 @@ type RecordStore interface {
 	Recorded() []azure.ID
 	// Store makes a record durable before it returns. A nil record removes the stored one.
 	Store(ctx context.Context, id azure.ID, record *Record) error
+	// Note is Store for a record that a later reconcile can do without, as it must after a crash. The record is stored
+	// with the next write to the object, and at the latest before the next write to Azure.
+	Note(id azure.ID, record Record) error
 	// Confirm returns an error unless the object, as the API server has it now, still wants the write.
 	Confirm(ctx context.Context) error
 	// Wrote is called after each write, whether or not Azure accepted it.
@@ -89,6 +92,8 @@ func (c Change) String() string {
 // Write is a change that was sent.
 type Write struct {
 	Change
+	// ETag is the one that the resource had to have for Azure to take the write, if any.
+	ETag          string
 	CorrelationID string
 	Operation     string
 	// Err is nil if Azure accepted the write.
@@ -132,6 +137,9 @@ type Spec[T any] struct {
 	// Embedded, if set, takes the resource from its parent's body, which saves a call. It returns nil if the parent
 	// does not list it.
 	Embedded func() drift.Document
+	// Reread, if set, takes the resource from a fresh read of its parent before an update. It returns nil if the
+	// resource has to be read by itself.
+	Reread func(ctx context.Context) (drift.Document, error)
 
 	// Owns reports whether an existing resource is ours to change and delete. If Owns is nil, every resource is. If it
 	// returns an error, the Result holds no resource.

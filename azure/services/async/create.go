@@ -30,7 +30,7 @@ func CreateResource[T any](ctx context.Context, c Client, spec Spec[T]) (Result[
 		return seen, err
 	}
 	// The first read may have come from the cache, so the decision is made again on a fresh one.
-	fresh, due, err := decide(ctx, c, spec, azure.Fresh)
+	fresh, due, err := decide(ctx, c, spec, due.freshness(spec.Reread != nil && seen.ETag() != ""))
 	if due != nil {
 		return putUntilAccepted(ctx, c, spec, fresh, due)
 	}
@@ -113,7 +113,7 @@ func decideOn[T any](ctx context.Context, c Client, spec Spec[T], seen Result[T]
 	if seen.Absent {
 		return nil, err
 	}
-	return nil, cmp.Or(c.store(ctx, spec.ID, due.record), errors.Join(err, due.unsent))
+	return nil, cmp.Or(c.note(spec.ID, due.record), errors.Join(err, due.unsent))
 }
 
 // chooseAction sets the action that the resource's state calls for, if there is one.
@@ -192,6 +192,15 @@ func checkWrite[T any](ctx context.Context, c Client, spec Spec[T], seen Result[
 		return c.Gate.AdmitRepeat(w.record.Upgrading)
 	}
 	return err
+}
+
+// freshness says how the resource is read again before the write. A fresh read of its parent is enough for an update that
+// Azure will check against the resource's eTag, unless the parent might lag behind an earlier write of ours.
+func (w *pendingWrite) freshness(inParentWithETag bool) azure.Freshness {
+	if inParentWithETag && w.Action == Update && w.method != http.MethodPost && w.stored.Sent == nil {
+		return azure.JustRead
+	}
+	return azure.Fresh
 }
 
 // resumes reports whether the write is the action that Spec.Resume names.

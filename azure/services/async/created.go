@@ -62,7 +62,7 @@ func observeOwn[T any](ctx context.Context, c Client, spec Spec[T], freshness az
 	record, _ := c.Records.Record(spec.ID)
 	switch {
 	case err != nil || c.PlanOnly:
-	case seen.Absent && record.Created && spec.Embedded != nil && freshness != azure.Fresh:
+	case seen.Absent && record.Created && spec.Embedded != nil && !freshness.IsFresh():
 		return observeOwn(ctx, c, spec, azure.Fresh) // The parent may be slow to list a new resource.
 	case seen.Resource != nil && record.unanswered() && record.Intent == record.digest(spec.Desired) && madeByAnother(spec, seen):
 		if err := c.setCreated(ctx, spec.ID, false); err != nil {

@@ -193,4 +193,8 @@ func (s *memoryStore) Wrote(_ context.Context, write async.Write) {
 
 func (s *memoryStore) LeftStanding(azure.ID, string) {}
 func (s *memoryStore) Operation(azure.ID) string     { return s.operation }
-func (s *memoryStore) Settled(azure.ID)              { s.operation = "" }
+func (s *memoryStore) Note(id azure.ID, record async.Record) error {
+	return s.Store(context.Background(), id, &record)
+}
+
+func (s *memoryStore) Settled(azure.ID) { s.operation = "" }

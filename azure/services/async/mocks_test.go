@@ -68,6 +68,20 @@ func (mr *MockRecordStoreMockRecorder) LeftStanding(id, why any) *gomock.Call {
 	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "LeftStanding", reflect.TypeOf((*MockRecordStore)(nil).LeftStanding), id, why)
 }
 
+// Note mocks base method.
+func (m *MockRecordStore) Note(id azure.ID, record async.Record) error {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "Note", id, record)
+	ret0, _ := ret[0].(error)
+	return ret0
+}
+
+// Note indicates an expected call of Note.
+func (mr *MockRecordStoreMockRecorder) Note(id, record any) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "Note", reflect.TypeOf((*MockRecordStore)(nil).Note), id, record)
+}
+
 // Operation mocks base method.
 func (m *MockRecordStore) Operation(id azure.ID) string {
 	m.ctrl.T.Helper()

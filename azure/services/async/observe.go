@@ -51,8 +51,16 @@ func observe[T any](ctx context.Context, c Client, spec Spec[T], freshness azure
 }
 
 func read[T any](ctx context.Context, c Client, spec Spec[T], freshness azure.Freshness) (Result[T], error) {
-	if spec.Embedded != nil && freshness != azure.Fresh {
-		return readEmbedded(spec)
+	if spec.Embedded != nil && !freshness.IsFresh() {
+		return decodeEmbedded(spec, spec.Embedded())
+	}
+	if spec.Reread != nil && freshness == azure.JustRead {
+		document, err := spec.Reread(ctx)
+		if err != nil {
+			return Result[T]{}, err
+		} else if document != nil {
+			return decodeEmbedded(spec, document)
+		}
 	}
 	var seen Result[T]
 	query := azure.Query{ID: spec.ID, APIVersion: spec.APIVersion, Freshness: freshness}
@@ -66,8 +74,7 @@ func read[T any](ctx context.Context, c Client, spec Spec[T], freshness azure.Fr
 	return decodeOnce(spec, body)
 }
 
-func readEmbedded[T any](spec Spec[T]) (Result[T], error) {
-	document := spec.Embedded()
+func decodeEmbedded[T any](spec Spec[T], document drift.Document) (Result[T], error) {
 	if document == nil {
 		return Result[T]{Absent: true}, nil
 	}

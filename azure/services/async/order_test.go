@@ -83,6 +83,11 @@ func (m *mocked) expectStore(created bool) *gomock.Call {
 	})
 }
 
+func (m *mocked) expectNote(created bool) *gomock.Call {
+	matches := gomock.Cond(func(record async.Record) bool { return record.Created == created })
+	return m.records.EXPECT().Note(group, matches).Do(func(_ azure.ID, record async.Record) { m.record = &record })
+}
+
 func TestCreateResourceStoresItsRecordThenConfirmsThenWrites(t *testing.T) {
 	m := newMocked(t)
 	gomock.InOrder(
@@ -91,7 +96,7 @@ func TestCreateResourceStoresItsRecordThenConfirmsThenWrites(t *testing.T) {
 			m.Expect(m.writes).To(BeEmpty(), "the write came before the confirmation")
 		}),
 		m.records.EXPECT().Wrote(gomock.Any(), gomock.Any()),
-		m.expectStore(true),
+		m.expectNote(true),
 	)
 
 	result, err := async.CreateResource(t.Context(), m.client, m.spec)
@@ -133,7 +138,7 @@ func TestCreateResourceReturnsAMatchingResourceWithoutAWrite(t *testing.T) {
 	m.existing = `{"name": "demo", "tags": {"tag": "declared", "other": "from Azure"}}`
 	m.records.EXPECT().Settled(group).AnyTimes()
 	// Only the first reconcile has something to record.
-	m.expectStore(false)
+	m.expectNote(false)
 
 	for range 2 {
 		result, err := async.CreateResource(t.Context(), m.client, m.spec)

@@ -56,11 +56,22 @@ func selectRequest[T any](c Client, spec Spec[T], state azure.State, w *pendingW
 	w.action = spec.Actions[w.attempt.part]
 	if w.action != "" {
 		w.method = http.MethodPost
-	} else if spec.PatchTags && onlyTags(w.Differences) && state == azure.Succeeded {
+	} else if spec.PatchTags && onlyTags(w.Differences) && state == azure.Succeeded && !w.sparesSharedBucket(c, spec.AKS) {
 		// On a Failed or aborted resource, a PATCH might end that state without finishing what was left undone.
 		w.method = http.MethodPatch
 	}
 	return true
+}
+
+// sparesSharedBucket reports whether a cluster's tags go in a PUT, as any other edit does. A PATCH counts against a
+// small limit that the whole subscription shares, so many at once would wait for minutes. A cluster that we did not
+// create waits nevertheless, since a PUT could reset a setting that nobody has declared. So does a repeat after a refusal.
+func (w *pendingWrite) sparesSharedBucket(c Client, isAKS bool) bool {
+	if !isAKS || !w.stored.Created || c.ARM.CanSpare(http.MethodPatch, w.ID) {
+		return false
+	}
+	refused, _ := c.Backoff.check(w.ID, w.attempt)
+	return !refused
 }
 
 // pickPart leaves in the write only what goes next, and reports whether anything does.

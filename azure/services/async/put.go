@@ -50,7 +50,13 @@ func put[T any](ctx context.Context, c Client, spec Spec[T], seen Result[T], w *
 	}
 
 	written, unreadable := decode(spec, response.Body)
-	if err := c.store(ctx, spec.ID, w.accepted(c)); err != nil {
+	// The record that was stored before the request covers a create that has gone as planned.
+	if w.creates() && response.Status == http.StatusCreated {
+		err = c.note(spec.ID, w.accepted(c))
+	} else {
+		err = c.store(ctx, spec.ID, w.accepted(c))
+	}
+	if err != nil {
 		return seen, err
 	}
 	if unreadable == nil && written.State.Running() {
@@ -60,7 +66,7 @@ func put[T any](ctx context.Context, c Client, spec Spec[T], seen Result[T], w *
 	// The write has ended already, or its answer cannot be read, so the resource is read to learn the result.
 	after, due, err := decide(ctx, c, spec, azure.Fresh)
 	if due != nil {
-		err = busy(spec.ID, "Updating", w.record)
+		err = busy(spec.ID, azure.Updating, w.record)
 	}
 	return after, err
 }

@@ -152,10 +152,10 @@ func (c Client) SetAdditionalSubnet(ctx context.Context, id azure.ID, created bo
 }
 
 // SetSubnetRole replaces the SubnetRole in a subnet's record.
-func (c Client) SetSubnetRole(ctx context.Context, id azure.ID, role SubnetRole) error {
+func (c Client) SetSubnetRole(id azure.ID, role SubnetRole) error {
 	record, _ := c.Records.Record(id)
 	record.SubnetRole = role
-	return c.store(ctx, id, record)
+	return c.note(id, record)
 }
 
 // SetImageUpgrade replaces the ImageUpgrade in a pool's record.
@@ -167,14 +167,27 @@ func (c Client) SetImageUpgrade(ctx context.Context, id azure.ID, upgrade ImageU
 
 // store writes a record if it differs from the stored one.
 func (c Client) store(ctx context.Context, id azure.ID, record Record) error {
+	if !c.isNews(id, &record) {
+		return nil
+	}
+	return c.Records.Store(ctx, id, &record)
+}
+
+// note is store for a record that can wait for the object's next write.
+func (c Client) note(id azure.ID, record Record) error {
+	if !c.isNews(id, &record) {
+		return nil
+	}
+	return c.Records.Note(id, record)
+}
+
+// isNews gives a record the form in which it is read back, and reports whether it has to be stored.
+func (c Client) isNews(id azure.ID, record *Record) bool {
 	for _, digests := range []*map[string]string{&record.Secrets, &record.Missed, &record.Ignored, &record.Before, &record.Kept} {
 		if len(*digests) == 0 {
 			*digests = nil
 		}
 	}
 	stored, ok := c.Records.Record(id)
-	if c.PlanOnly || ok && reflect.DeepEqual(stored, record) {
-		return nil
-	}
-	return c.Records.Store(ctx, id, &record)
+	return !c.PlanOnly && (!ok || !reflect.DeepEqual(stored, *record))
 }

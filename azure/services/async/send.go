@@ -16,7 +16,7 @@ func (c Client) send(ctx context.Context, request azure.Request, change Change) 
 	if azure.IsUnsent(err) {
 		return response, err
 	}
-	write := Write{Change: change, CorrelationID: response.CorrelationID, Operation: response.Operation, Err: err}
+	write := Write{Change: change, ETag: request.Header["If-Match"], CorrelationID: response.CorrelationID, Operation: response.Operation, Err: err}
 	if refusal, ok := errors.AsType[*azure.ResponseError](err); ok {
 		write.CorrelationID = refusal.CorrelationID
 	}

@@ -41,7 +41,8 @@ type key [16]byte
 type entry struct {
 	values []string
 	err    error
-	until  time.Time
+	// at is when Azure was asked, and until when it is asked again at the latest.
+	at, until time.Time
 	// failures counts the transient errors in a row.
 	failures int
 }
@@ -76,7 +77,9 @@ func ask[T any](ctx context.Context, r Reader, q question[T]) ([]string, error) 
 	digest := sha256.Sum256([]byte(r.ARM.Identity() + "\n" + scope.Key() + "\n" + q.about))
 	k := key(digest[:len(key{})])
 	known := r.Cache.get(k)
-	if !known.until.After(r.Now) {
+	// A cluster's own values are read in its full check, which spreads a fleet's calls over the day.
+	inFullCheck := r.ARM.FullCheck && !q.shared && q.life == 0 && known.values != nil && known.at.Before(r.ARM.ResyncStart)
+	if !known.until.After(r.Now) || inFullCheck {
 		values, err := q.fetch(ctx, r.ARM)
 		if exhausted, ok := errors.AsType[*budget.ExhaustedError](err); ok {
 			return nil, &azure.DelayedError{Err: err, After: exhausted.After}
@@ -85,6 +88,7 @@ func ask[T any](ctx context.Context, r Reader, q question[T]) ([]string, error) 
 			logr.FromContextOrDiscard(ctx).Info("Could not read a detail for the status", "resource", q.id.String(), "cause", err.Error())
 		}
 		known = known.next(values, err, r.Now)
+		known.at = r.Now
 		if q.life > 0 && known.until.Sub(r.Now) > q.life {
 			known.until = r.Now.Add(q.life)
 		}
@@ -97,7 +101,7 @@ func ask[T any](ctx context.Context, r Reader, q question[T]) ([]string, error) 
 }
 
 func (q question[T]) fetch(ctx context.Context, arm *azure.Client) ([]string, error) {
-	body, err := arm.GetUncached(ctx, q.id, q.apiVersion)
+	body, err := arm.GetOnce(ctx, q.id, q.apiVersion)
 	if err != nil {
 		return nil, err
 	}

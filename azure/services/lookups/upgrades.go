@@ -37,22 +37,22 @@ type upgradeProfile struct {
 }
 
 // AvailableUpgrades returns the versions that a cluster can move to, oldest first and without previews. One read of the
-// region's list serves all of a subscription's clusters that have the same version. The cluster's own upgrade profile
-// is read only if the list lacks its version, or if its identity may not read the list.
+// region's list serves all of a subscription's clusters that have the same version. If the list lacks that version, or
+// the identity may not read it, the upgrade profile of one of those clusters serves them all.
 func (r Reader) AvailableUpgrades(ctx context.Context, cluster services.Cluster, observed managedclusters.Observed) ([]string, error) {
 	version := observed.Version()
 	plan := ptr.Deref(observed.Resource.Properties.SupportPlan, acs.KubernetesSupportPlanKubernetesOfficial)
-	about := version + " " + string(plan)
+	about := cluster.Location() + " " + version + " " + string(plan)
 	found, err := ask(ctx, r, question[regionVersions]{
 		id:         managedclusters.RegionVersionsID(cluster),
-		apiVersion: cluster.APIVersion(), about: about,
+		apiVersion: cluster.APIVersion(), about: about, shared: true,
 		values: func(list regionVersions) []string { return list.upgrades(version, plan) },
 	})
 	if found != nil || err != nil {
 		return found, err
 	}
 	return ask(ctx, r, question[upgradeProfile]{
-		id: cluster.ID().Child("upgradeProfiles", "default"), apiVersion: cluster.APIVersion(), about: about,
+		id: cluster.ID().Child("upgradeProfiles", "default"), apiVersion: cluster.APIVersion(), about: "profile " + about, shared: true,
 		values: upgradeProfile.upgrades,
 	})
 }

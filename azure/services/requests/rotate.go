@@ -52,7 +52,7 @@ func rotation(r Record) disruption.Change {
 
 // authority identifies the cluster's certificate authority.
 func (s Service) authority(ctx context.Context, cluster managedclusters.Observed) (string, error) {
-	configs, err := managedclusters.Credentials(ctx, s.Client, s.Cluster, cluster)
+	configs, err := managedclusters.Credentials(ctx, s.Client, s.Cluster, cluster, managedclusters.Needed)
 	return fmt.Sprintf("%x", sha256.Sum256(configs.CA))[:16], err
 }
 
@@ -103,7 +103,7 @@ func (s Service) startRotation(ctx context.Context, r Record, cluster managedclu
 }
 
 func (s Service) followRotation(ctx context.Context, r Record, cluster managedclusters.Observed) error {
-	if cluster.State == "RotatingClusterCertificates" {
+	if cluster.Rotating() {
 		return s.advance(ctx, RotateCertificates, r, accepted)
 	} else if cluster.State.Running() {
 		return nil

@@ -66,6 +66,11 @@ func (r *Resolver) clusterValue(ref references.Reference) (any, error) {
 	if identity, member := userAssignedIdentity(r.declared.spec, ref); identity != "" {
 		return r.identityValue(identity, member, ref)
 	}
+	if ref.Is("principalId") {
+		if principal := r.principalOfNewCluster(); principal != "" {
+			return principal, nil
+		}
+	}
 	found, err := r.awaitCluster()
 	if err != nil {
 		return nil, err
@@ -81,6 +86,15 @@ func (r *Resolver) clusterValue(ref references.Reference) (any, error) {
 		return principal, nil
 	}
 	return r.valueIn(found, ref, path)
+}
+
+// principalOfNewCluster returns the system-assigned principal of our cluster while that is being created, or "". Azure
+// shows it from the start, so its roles can spread while the cluster comes up.
+func (r *Resolver) principalOfNewCluster() string {
+	if found, _ := r.getCluster(); found.Ours && found.State == "Creating" {
+		return drift.Text(found.Document, "identity", "principalId")
+	}
+	return ""
 }
 
 // identityValue reads a member of a user-assigned identity. If the cluster shows it, that saves a call.

@@ -133,7 +133,7 @@ func (r *Resolver) subnetRoleIsDue(c async.Client, subnet azure.ID, made, mayBeg
 	case made && record.SubnetRole.Due:
 		return true, nil
 	case made && mayBegin:
-		return true, c.SetSubnetRole(r.ctx, subnet, async.SubnetRole{Due: true})
+		return true, c.SetSubnetRole(subnet, async.SubnetRole{Due: true})
 	case !r.planning:
 		return false, nil
 	}
@@ -188,13 +188,19 @@ func (r *Resolver) reconcileSubnetRole(c async.Client, e *entry) (resource, erro
 	subnet, _ := c.Records.Record(g.scope)
 	refused := subnet.SubnetRole.Refused && subnet.SubnetRole.Retry == c.Retry
 
-	// Every cluster pays for this list at rest, so it is read only at every second resync.
-	found, err := r.coveringAssignment(g, id, azure.Seldom)
+	// Our own assignment is watched by the subscription's list. The list at the subnet costs each cluster a call, so it
+	// is read only at every second resync.
 	own, _ := c.Records.Record(id)
+	if own.Existed {
+		if found, err := r.get(id, authorizationAPIVersion); !found.Absent {
+			return found, err
+		}
+	}
+	found, err := r.coveringAssignment(g, id, azure.Seldom)
 	switch {
 	case err != nil:
 		return found, err
-	case found.Resource != nil && (own.Existed || !found.ID.Is(id.String())):
+	case found.Resource != nil && !found.ID.Is(id.String()):
 		return found, nil
 	case found.Resource == nil && refused:
 		return found, notGranted(g)
@@ -202,9 +208,9 @@ func (r *Resolver) reconcileSubnetRole(c async.Client, e *entry) (resource, erro
 
 	found, err = r.reconcileAssignment(c, e, id)
 	if !azure.IsStalledFor(err, infrav1.AuthorizationFailedReason) {
-		return found, cmp.Or(err, c.SetSubnetRole(r.ctx, g.scope, async.SubnetRole{Due: true}))
+		return found, cmp.Or(err, c.SetSubnetRole(g.scope, async.SubnetRole{Due: true}))
 	}
-	return found, cmp.Or(c.SetSubnetRole(r.ctx, g.scope, async.SubnetRole{Due: true, Refused: true, Retry: c.Retry}), notGranted(g))
+	return found, cmp.Or(c.SetSubnetRole(g.scope, async.SubnetRole{Due: true, Refused: true, Retry: c.Retry}), notGranted(g))
 }
 
 func notGranted(g grant) error {

@@ -2071,6 +2071,23 @@ spec:
                 description: initialized turns true once the API server first accepts
                   requests, and stays true.
                 type: boolean
+              kubeconfigs:
+                description: kubeconfigs says which credentials the cluster's Secrets
+                  hold, so that Azure need not be asked for them again.
+                properties:
+                  digest:
+                    description: digest identifies the credentials and their cluster.
+                    type: string
+                  eTag:
+                    description: eTag is the last eTag of the cluster at which its
+                      certificates are known not to have been rotated since.
+                    type: string
+                  expires:
+                    description: expires is when the admin kubeconfig's client certificate
+                      expires.
+                    format: date-time
+                    type: string
+                type: object
               kubeletIdentity:
                 description: kubeletIdentity is the managed identity that kubelets
                   use, for example to pull images.

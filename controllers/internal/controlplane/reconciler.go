@@ -69,6 +69,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		r.Scheduler.Forget(key)
 		return ctrl.Result{}, err
 	}
+	if r.Echoes.Outdated(controlPlane) {
+		return r.AwaitCache(), nil
+	}
 	s, err := r.newScope(ctx, controlPlane)
 	if err != nil {
 		return ctrl.Result{}, err
@@ -151,12 +154,10 @@ func (s *scope) pause(ctx context.Context) error {
 // addFinalizers comes after the first good read from Azure and before the first write.
 // An object whose credentials never worked can therefore simply be deleted.
 func (s signedIn) addFinalizers(ctx context.Context) error {
-	if err := s.Edit(ctx, func(object client.Object) {
+	s.EditLater(func(object client.Object) {
 		controllerutil.AddFinalizer(object, infrav1.ControlPlaneFinalizer)
 		controllerutil.RemoveFinalizer(object, infrav1.MachinePoolFinalizer) // Old releases of CAPZ put it here too.
 		reconciler.BlockMove(object)
-	}); err != nil {
-		return err
-	}
+	})
 	return errors.Join(s.session.Records.Bind(ctx), s.controller.Identities.Retain(ctx, s.controlPlane))
 }

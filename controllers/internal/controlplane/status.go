@@ -43,6 +43,9 @@ func (s signedIn) publish(ctx context.Context, observed managedclusters.Observed
 	setVersion(status, observed)
 	s.reportTopologyVersion()
 	setDetails(status, observed)
+	if observed.State == "Creating" && observed.Host() != "" {
+		s.EditLater(setEndpoint(observed.Host())) // Nobody can use it yet, so it needs no write of its own.
+	}
 	endpointErr := s.publishEndpoint(ctx, observed.Host())
 	issuerErr := s.publishIssuer(ctx, observed.IssuerURL())
 
@@ -109,14 +112,24 @@ func setDetails(status *infrav1.AzureManagedControlPlaneStatus, observed managed
 	}
 }
 
+func endpointAt(host string) infrav1.APIEndpoint {
+	return infrav1.APIEndpoint{Host: host, Port: apiServerPort}
+}
+
+func setEndpoint(host string) func(client.Object) {
+	return func(object client.Object) {
+		object.(*infrav1.AzureManagedControlPlane).Spec.ControlPlaneEndpoint = endpointAt(host)
+	}
+}
+
 func (s *scope) publishEndpoint(ctx context.Context, host string) error {
 	if host == "" {
 		return nil
 	}
-	if err := s.Edit(ctx, func(object client.Object) {
-		object.(*infrav1.AzureManagedControlPlane).Spec.ControlPlaneEndpoint = infrav1.APIEndpoint{Host: host, Port: apiServerPort}
-	}); err != nil {
-		return err
+	if s.controlPlane.Spec.ControlPlaneEndpoint != endpointAt(host) {
+		if err := s.Edit(ctx, setEndpoint(host)); err != nil {
+			return err
+		}
 	}
 	// Cluster API fills in the Cluster's endpoint if that is empty, but never corrects a wrong one.
 	if s.cluster.Spec.ControlPlaneEndpoint.IsZero() {

@@ -21,13 +21,14 @@ import (
 // Setup adds the controller and its watches to a manager.
 func (r *Reconciler) Setup(mgr ctrl.Manager, concurrency int) error {
 	intentChanged := builder.WithPredicates(reconciler.IntentChanged)
+	intentChangedOrConnectionLost := predicate.Or[client.Object](reconciler.IntentChanged, reconciler.ConnectionLost)
 	return ctrl.NewControllerManagedBy(mgr).
-		For(&infrav1.AzureManagedControlPlane{}).
+		For(&infrav1.AzureManagedControlPlane{}, builder.WithPredicates(r.Echoes.NotOurs())).
 		WithOptions(r.ControllerOptions(concurrency)).
 		Watches(&infrav1.AzureManagedControlPlane{}, scheduler.UnfinishedFirst).
-		Watches(&clusterv1.Cluster{}, reconciler.Enqueue(OfCluster), intentChanged).
+		Watches(&clusterv1.Cluster{}, reconciler.Enqueue(OfCluster), builder.WithPredicates(intentChangedOrConnectionLost)).
 		Watches(&clusterv1.MachinePool{}, reconciler.Enqueue(r.WaitingForPool), intentChanged).
-		Watches(&infrav1.AzureManagedMachinePool{}, reconciler.Enqueue(r.WaitingForPool)).
+		Watches(&infrav1.AzureManagedMachinePool{}, reconciler.Enqueue(r.WaitingForPool), builder.WithPredicates(reconciler.MoreThanRecordsChanged)).
 		Watches(&infrav1.AzureClusterIdentity{}, reconciler.Enqueue(r.ControlPlanesUsing), intentChanged).
 		Watches(&corev1.Namespace{}, reconciler.Enqueue(r.inNamespace), builder.WithPredicates(predicate.LabelChangedPredicate{})).
 		Watches(&rolloutv1.RolloutPolicy{}, r.WakeOnRollout(scheduler.ControlPlane)).
@@ -43,8 +44,8 @@ func OfCluster(_ context.Context, cluster client.Object) ([]client.ObjectKey, er
 	return reconciler.InNamespaceOf(cluster, kube.ControlPlaneNamedBy(cluster.(*clusterv1.Cluster))), nil
 }
 
-// WaitingForPool maps a pool or a MachinePool to its control plane, unless that is settled.
-// The only change that matters to a settled control plane is a new pool's need for a pod subnet.
+// WaitingForPool maps a pool or a MachinePool to its control plane, unless that is settled or is polling.
+// The only change that matters to such a control plane is a new pool's need for a pod subnet.
 func (r *Reconciler) WaitingForPool(ctx context.Context, pool client.Object) ([]client.ObjectKey, error) {
 	cluster, err := kube.ClusterOf(ctx, r.Client, pool)
 	if err != nil {
@@ -54,10 +55,17 @@ func (r *Reconciler) WaitingForPool(ctx context.Context, pool client.Object) ([]
 	if controlPlane == nil {
 		return nil, err
 	}
-	if kube.IsTrue(controlPlane.Status.Conditions, infrav1.SyncedCondition) && !mayLackPodSubnet(pool) {
+	settled := kube.IsTrue(controlPlane.Status.Conditions, infrav1.SyncedCondition)
+	if (settled || awaitsOwnOperation(controlPlane)) && !mayLackPodSubnet(pool) {
 		return nil, nil
 	}
 	return reconciler.InNamespaceOf(pool, controlPlane.Name), nil
+}
+
+// awaitsOwnOperation reports whether a control plane is polling an operation, after which it looks at its pools anyway.
+func awaitsOwnOperation(controlPlane *infrav1.AzureManagedControlPlane) bool {
+	synced := kube.FindCondition(controlPlane.Status.Conditions, infrav1.SyncedCondition)
+	return synced.Severity == infrav1.ConditionSeverityInfo && len(controlPlane.Status.RunningOperations) > 0
 }
 
 // mayLackPodSubnet reports whether an object is a pool that names a pod subnet, and that Azure has yet to match.

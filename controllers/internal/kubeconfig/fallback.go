@@ -62,7 +62,7 @@ func tokenConfigsOfClaimed(ctx context.Context, session *reconciler.Session) (*m
 	if observed.Stopped() || services.Tag(observed.Resource.Tags, services.ClaimTag) != session.Target.Claim() {
 		return nil, nil
 	}
-	configs, err := managedclusters.Credentials(ctx, session.Azure, session.Target, observed)
+	configs, err := managedclusters.Credentials(ctx, session.Azure, session.Target, observed, managedclusters.Needed)
 	if err != nil || configs.Admin != nil {
 		return nil, err
 	}

@@ -35,7 +35,7 @@ const (
 type State int
 
 const (
-	// Unchecked means that the reconcile did not get the cluster's credentials from Azure, and so has not looked at the Secret.
+	// Unchecked means that the reconcile did not get the cluster's credentials, and so has not looked at the Secret.
 	Unchecked State = iota
 	// Unusable means that the Secret does not open the cluster.
 	Unusable
@@ -51,9 +51,10 @@ type Publisher struct {
 	ControlPlane *infrav1.AzureManagedControlPlane
 }
 
-// Publish gets the cluster's credentials from Azure, and writes its Secrets. Trouble with one Secret does not keep the others back.
+// Publish writes the cluster's credentials to its Secrets. Trouble with one Secret does not keep the others back.
 func (p Publisher) Publish(ctx context.Context, session *reconciler.Session, observed managedclusters.Observed) (State, error) {
-	configs, err := managedclusters.Credentials(ctx, session.Azure, session.Target, observed)
+	lastFetch := p.ControlPlane.Status.Kubeconfigs
+	configs, err := p.current(ctx, session, observed)
 	if err != nil {
 		return Unchecked, err
 	}
@@ -68,7 +69,11 @@ func (p Publisher) Publish(ctx context.Context, session *reconciler.Session, obs
 	if state != Usable && azure.IsStalledFor(err, infrav1.NameTakenReason) {
 		p.Request.SetCondition(infrav1.AvailableCondition, err)
 	}
-	return state, errors.Join(err, p.publishUser(ctx, configs), p.publishCA(ctx, configs.CA))
+	err = errors.Join(err, p.publishUser(ctx, configs), p.publishCA(ctx, configs.CA))
+	if fetched := p.ControlPlane.Status.Kubeconfigs != lastFetch; fetched && err == nil {
+		managedclusters.ForgetCredentials(session.Azure, session.Target)
+	}
+	return state, err
 }
 
 func (p Publisher) publishAdmin(ctx context.Context, configs managedclusters.Kubeconfigs) (State, error) {
@@ -87,7 +92,7 @@ func (p Publisher) publishUser(ctx context.Context, configs managedclusters.Kube
 	if configs.User == nil {
 		return nil
 	}
-	return p.writeSecret(ctx, p.kubeconfigName()+"-user", configs.CA, func(secret *corev1.Secret) {
+	return p.writeSecret(ctx, p.userKubeconfigName(), configs.CA, func(secret *corev1.Secret) {
 		secret.Data[capisecret.KubeconfigDataName] = configs.User
 	})
 }
@@ -169,6 +174,8 @@ func (p Publisher) write(ctx context.Context, name string, object client.Object,
 func (p Publisher) kubeconfigName() string {
 	return capisecret.Name(p.Cluster.Name, capisecret.Kubeconfig)
 }
+
+func (p Publisher) userKubeconfigName() string { return p.kubeconfigName() + "-user" }
 
 func (p Publisher) caName() string { return capisecret.Name(p.Cluster.Name, capisecret.ClusterCA) }
 

@@ -21,11 +21,14 @@ const (
 	maxAddresses = 4096
 )
 
-// Tokens gets ServiceAccount tokens from the clusters that have no local accounts. It lasts as long as the manager.
+// Tokens gets ServiceAccount tokens from the clusters that have no local accounts, and remembers what spares
+// any cluster a fetch of its credentials. It lasts as long as the manager.
 type Tokens struct {
 	broker *clustertoken.Broker
 	// addresses holds Azure's user kubeconfig for each such cluster, by the control plane's UID. That kubeconfig holds no secret.
 	addresses *utilcache.LRUExpireCache
+	// histories holds the history of each cluster's credentials, by the same key.
+	histories *utilcache.LRUExpireCache
 }
 
 // NewTokens returns a manager's Tokens. Tests set transport to stand in for the clusters' API servers,
@@ -33,6 +36,7 @@ type Tokens struct {
 func NewTokens(env *reconciler.Env, transport clustertoken.Transport, background func(func())) *Tokens {
 	return &Tokens{
 		addresses: utilcache.NewLRUExpireCacheWithClock(maxAddresses, env.Clock),
+		histories: utilcache.NewLRUExpireCacheWithClock(maxAddresses, env.Clock),
 		broker: clustertoken.NewBroker(clustertoken.Options{
 			Clock:      env.Clock,
 			Timeout:    exchangeTimeout,
@@ -56,6 +60,16 @@ func (t *Tokens) recall(controlPlane *infrav1.AzureManagedControlPlane) (managed
 	value, _ := t.addresses.Get(controlPlane.UID)
 	configs, ok := value.(managedclusters.Kubeconfigs)
 	return configs, ok
+}
+
+func (t *Tokens) historyOf(controlPlane *infrav1.AzureManagedControlPlane) history {
+	value, _ := t.histories.Get(controlPlane.UID)
+	past, _ := value.(history)
+	return past
+}
+
+func (t *Tokens) keepHistory(controlPlane *infrav1.AzureManagedControlPlane, past history) {
+	t.histories.Add(controlPlane.UID, past, addressLifetime)
 }
 
 // Forget stops the renewal of a cluster's token until Azure has confirmed the cluster's address again.

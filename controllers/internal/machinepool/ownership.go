@@ -33,12 +33,10 @@ func (s signedIn) claim(ctx context.Context) error {
 				"To hand the pool over to this object, delete %[1]s and any MachinePool that names it; the pool stays in Azure. "+
 				"For a second pool, create this object again with another spec.name", other, s.pool.Name())
 	}
-	if err := s.Edit(ctx, func(object client.Object) {
+	s.EditLater(func(object client.Object) {
 		controllerutil.AddFinalizer(object, infrav1.MachinePoolFinalizer)
 		reconciler.BlockMove(object)
-	}); err != nil {
-		return err
-	}
+	})
 	records := s.session.Records
 	if err := errors.Join(records.Bind(ctx), records.Inherit(ctx, s.pool.MachinePool)); err != nil {
 		return err

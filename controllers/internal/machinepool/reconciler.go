@@ -67,6 +67,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		r.Scheduler.Forget(key)
 		return ctrl.Result{}, err
 	}
+	if r.Echoes.Outdated(object) {
+		return r.AwaitCache(), nil
+	}
 	s, err := r.newScope(ctx, object)
 	if err != nil {
 		return ctrl.Result{}, err

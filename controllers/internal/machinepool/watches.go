@@ -23,13 +23,14 @@ import (
 func (r *Reconciler) Setup(mgr ctrl.Manager, concurrency int) error {
 	intentOrNodesChanged := predicate.Or[client.Object](reconciler.IntentChanged, NodesChanged)
 	return ctrl.NewControllerManagedBy(mgr).
-		For(&infrav1.AzureManagedMachinePool{}).
+		For(&infrav1.AzureManagedMachinePool{}, builder.WithPredicates(r.Echoes.NotOurs())).
 		WithOptions(r.ControllerOptions(concurrency)).
 		Watches(&infrav1.AzureManagedMachinePool{}, scheduler.UnfinishedFirst).
-		Watches(&infrav1.AzureManagedMachinePool{}, reconciler.Enqueue(r.StalledBySibling)).
+		Watches(&infrav1.AzureManagedMachinePool{}, reconciler.Enqueue(r.StalledBySibling), builder.WithPredicates(reconciler.MoreThanRecordsChanged)).
 		Watches(&clusterv1.MachinePool{}, reconciler.Enqueue(r.OfMachinePool), builder.WithPredicates(intentOrNodesChanged)).
 		Watches(&clusterv1.Cluster{}, reconciler.Enqueue(r.OfCluster), builder.WithPredicates(reconciler.IntentChanged)).
-		Watches(&infrav1.AzureManagedControlPlane{}, reconciler.Enqueue(r.OfCluster), builder.WithPredicates(reconciler.MoreThanRecordsChanged)).
+		Watches(&infrav1.AzureManagedControlPlane{}, reconciler.Enqueue(r.OfCluster), builder.WithPredicates(reconciler.MoreThanRecordsChanged, reconciler.IntentChanged)).
+		Watches(&infrav1.AzureManagedControlPlane{}, reconciler.Enqueue(r.UnsettledOf), builder.WithPredicates(reconciler.MoreThanRecordsChanged, noLongerCreating)).
 		Watches(&rolloutv1.RolloutPolicy{}, r.WakeOnRollout(scheduler.Pool)).
 		WatchesMetadata(kube.MetadataOf(kube.SecretKind), reconciler.Enqueue(r.NeedingSecret)).
 		WatchesRawSource(r.Scheduler.Source(scheduler.Pool)).
@@ -70,6 +71,22 @@ func (r *Reconciler) OfMachinePool(ctx context.Context, object client.Object) ([
 func (r *Reconciler) OfCluster(ctx context.Context, object client.Object) ([]client.ObjectKey, error) {
 	return r.poolsWhere(ctx, object, func(*infrav1.AzureManagedMachinePool) bool { return true })
 }
+
+// UnsettledOf maps a control plane to those of its pools that may be waiting for it. The others need nothing of its status.
+func (r *Reconciler) UnsettledOf(ctx context.Context, controlPlane client.Object) ([]client.ObjectKey, error) {
+	return r.poolsWhere(ctx, controlPlane, func(pool *infrav1.AzureManagedMachinePool) bool {
+		return scheduler.Unfinished(pool, pool.Status.Conditions) || !kube.IsTrue(pool.Status.Conditions, infrav1.AvailableCondition)
+	})
+}
+
+// noLongerCreating drops the updates in which a new control plane only goes from creating one resource to creating the next.
+var noLongerCreating = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	creating := func(object client.Object) bool {
+		status := object.(*infrav1.AzureManagedControlPlane).Status
+		return !status.Initialized && kube.FindCondition(status.Conditions, infrav1.SyncedCondition).Reason == infrav1.CreatingReason
+	}
+	return !creating(e.ObjectOld) || !creating(e.ObjectNew)
+}}
 
 // StalledBySibling maps a pool to those of its Cluster that its coming or going may set free.
 func (r *Reconciler) StalledBySibling(ctx context.Context, pool client.Object) ([]client.ObjectKey, error) {

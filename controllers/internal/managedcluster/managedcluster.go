@@ -31,7 +31,7 @@ func (r *Reconciler) Setup(mgr ctrl.Manager, concurrency int) error {
 		WithOptions(r.ControllerOptions(concurrency)).
 		Watches(&clusterv1.Cluster{}, reconciler.Enqueue(r.OfCluster), builder.WithPredicates(intentOrConditionsChanged)).
 		Watches(&clusterv1.MachinePool{}, reconciler.Enqueue(r.OfCluster), builder.WithPredicates(intentOrConditionsChanged)).
-		Watches(&infrav1.AzureManagedMachinePool{}, reconciler.Enqueue(r.OfCluster)).
+		Watches(&infrav1.AzureManagedMachinePool{}, reconciler.Enqueue(r.OfCluster), builder.WithPredicates(reconciler.MoreThanRecordsChanged)).
 		Watches(&infrav1.AzureManagedControlPlane{}, reconciler.Enqueue(r.OfCluster), builder.WithPredicates(reconciler.MoreThanRecordsChanged)).
 		Complete(r)
 }
@@ -78,8 +78,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctrl.Resu
 	if err != nil {
 		return ctrl.Result{}, err
 	}
-	request.ReportAvailableDespite(parts.headline())
-	result, err := request.Finish(ctx, mirror(ctx, request, managed, controlPlane))
+	result, err := report(ctx, request, managed, parts)
 	if err != nil {
 		return result, err
 	}
@@ -89,6 +88,17 @@ func (r *Reconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctrl.Resu
 		return r.RetryQuietly(err)
 	}
 	return result, nil
+}
+
+// report writes the object's status. A new object gets none while its cluster is being created as planned, since the
+// control plane says all that there is to say.
+func report(ctx context.Context, request *reconciler.Request, managed *infrav1.AzureManagedCluster, parts parts) (ctrl.Result, error) {
+	reason, message := parts.headline()
+	if len(managed.Status.Conditions) == 0 && !parts.controlPlane.Status.Initialized && message == "" {
+		return ctrl.Result{}, nil
+	}
+	request.ReportAvailableDespite(reason, message)
+	return request.Finish(ctx, mirror(ctx, request, managed, parts.controlPlane))
 }
 
 // mirror copies the control plane's readiness and endpoint.

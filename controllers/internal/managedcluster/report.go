@@ -41,7 +41,7 @@ func NeededConditions(conditions []metav1.Condition) []metav1.Condition {
 		switch condition.Type {
 		case infrav1.AzureSyncedCondition, infrav1.UpToDateCondition:
 			needed = append(needed, condition)
-		case clusterv1.ClusterTopologyReconciledCondition:
+		case clusterv1.ClusterTopologyReconciledCondition, clusterv1.ClusterRemoteConnectionProbeCondition:
 			condition.Message = ""
 			needed = append(needed, condition)
 		}

@@ -55,6 +55,9 @@ type Env struct {
 	Scheduler   *scheduler.Scheduler
 	// PendingWrites holds the start of each write to Azure whose success has yet to be seen, for the metrics.
 	PendingWrites *utilcache.Expiring
+	Echoes        *Echoes
+	// Carried holds, by UID, the records that a new control plane has yet to store.
+	Carried *utilcache.Expiring
 }
 
 // AllNamespaces returns a reader that lists across namespaces, which a manager that watches only one cannot do from its cache.

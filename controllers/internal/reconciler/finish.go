@@ -14,6 +14,7 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/watch"
 	"github.com/capaks/cluster-api-provider-aks/controllers/internal/scheduler"
 	"github.com/capaks/cluster-api-provider-aks/internal/kube"
+	"github.com/capaks/cluster-api-provider-aks/internal/lastapplied"
 )
 
 // Finish ends a reconcile: it turns the error into conditions, an event and the time of the next reconcile, and writes the status.
@@ -78,7 +79,20 @@ func (s *Session) Finish(ctx context.Context, seen Observation, err error) (ctrl
 
 func (r *Request) finish(ctx context.Context, err error, watchesOperation bool) (ctrl.Result, error) {
 	outcome := r.outcomeOf(err)
-	if outcome.inconclusive && r.hasNothingToSay() {
+	carries := r.carry(outcome)
+	// A new object that has stopped short of its first record has sent nothing to Azure, and needs no finalizer yet.
+	if !carries && (!outcome.inconclusive || lastapplied.Text(r.object) != "") {
+		if flushErr := r.flush(ctx); flushErr != nil {
+			err = errors.Join(err, flushErr)
+			outcome = r.outcomeOf(err)
+		}
+	}
+	r.dropUnsaved()
+	if r.recordsStored && !outcome.polling && !outcome.inconclusive {
+		// An earlier step may have something to do about a record that a later one has changed, and no poll is coming.
+		defer r.wake()
+	}
+	if outcome.inconclusive && r.hasNothingToSay() || carries && !watchesOperation && r.mayStaySilent() {
 		return r.requeue(outcome, watchesOperation), outcome.failure
 	}
 	if !outcome.inconclusive {

@@ -24,6 +24,8 @@ type RecordStore struct {
 	identity string
 	// unanswered is set after a write that may or may not have reached Azure.
 	unanswered bool
+	// updates holds the eTag that each update was sent for, by the resource's lower-cased id.
+	updates map[string]string
 }
 
 // Record implements async.RecordStore.
@@ -39,8 +41,25 @@ func (s *RecordStore) Store(ctx context.Context, id azure.ID, record *async.Reco
 	return s.save(ctx, next)
 }
 
+// Note implements async.RecordStore.
+func (s *RecordStore) Note(id azure.ID, record async.Record) error {
+	next := s.annotation.With(id, &record)
+	next.DeletedBy = ""
+	next, text, err := s.revise(next)
+	if err != nil {
+		return err
+	}
+	s.annotation = next
+	s.request.setRecords(text)
+	s.request.clusterUnsaved = s.request.clusterUnsaved || id.IsA("managedClusters")
+	return nil
+}
+
 // Confirm implements async.RecordStore.
 func (s *RecordStore) Confirm(ctx context.Context) error {
+	if err := s.request.flush(ctx); err != nil {
+		return err
+	}
 	return s.request.confirm(ctx, s.owners)
 }
 
@@ -75,16 +94,29 @@ func (s *RecordStore) Inherit(ctx context.Context, owner client.Object) error {
 }
 
 func (s *RecordStore) save(ctx context.Context, next lastapplied.Annotation) error {
-	object := s.request.object
-	next, text, err := next.WrittenBy(object).Next(object)
+	next, text, err := s.revise(next)
 	if err != nil {
 		return err
 	}
 	if err := s.request.Annotate(ctx, infrav1.LastAppliedAnnotation, text); err != nil {
 		return fmt.Errorf("storing the last-applied annotation: %w", err)
 	}
-	s.annotation = next
+	s.annotation, s.request.recordsStored = next, true
 	return nil
+}
+
+// revise returns the annotation that the next write stores, and its text. Admission takes only the revision after the stored one.
+func (s *RecordStore) revise(next lastapplied.Annotation) (lastapplied.Annotation, string, error) {
+	object := s.request.object
+	if s.request.hasUnsavedRecords() {
+		next.Revision = lastapplied.Parse(lastapplied.Text(s.request.stored)).Revision
+	}
+	return next.WrittenBy(object).Next(object)
+}
+
+// setRecords changes the last-applied annotation of the working copy alone.
+func (r *Request) setRecords(text string) {
+	kube.SetAnnotation(r.object, infrav1.LastAppliedAnnotation, text)
 }
 
 // LeaveRecords puts the records of an object that is about to go on its owner, for the successor to inherit.

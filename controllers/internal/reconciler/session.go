@@ -43,6 +43,7 @@ func (r *Request) SignIn(ctx context.Context, kind scheduler.Kind, target servic
 			"The control plane names no subscription, and spec.subscriptionID cannot be set after its creation. "+
 				"Set AZURE_SUBSCRIPTION_ID on the manager, and restart it")
 	}
+	r.takeCarried()
 	annotation, err := lastapplied.Read(r.object)
 	if err != nil {
 		return nil, err
@@ -68,7 +69,7 @@ func (r *Request) SignIn(ctx context.Context, kind scheduler.Kind, target servic
 	}
 
 	r.hold = owners.Hold(r.Clock.Now())
-	records := &RecordStore{request: r, owners: owners, annotation: annotation, identity: credential.Name}
+	records := &RecordStore{request: r, owners: owners, annotation: annotation, identity: credential.Name, updates: map[string]string{}}
 	s := &Session{Target: target, Credential: credential, Records: records, request: r, turn: turn}
 	s.Gate = &Gate{ctx: ctx, session: s, sent: map[string]delivery{}}
 	records.gate = s.Gate
@@ -90,6 +91,7 @@ func (r *Request) connect(credential *credentials.Credential, target services.Cl
 	arm = arm.Concealing(func() []string { return managedclusters.Secrets(target) })
 	arm.Urgent = scheduler.Unfinished(r.object, *r.status.Conditions)
 	arm.ResyncStart = r.resyncStart()
+	arm.FullCheck = scheduler.InFullCheck(kube.ClusterKey(r.object), arm.ResyncStart, r.Timings)
 	return arm, nil
 }
 

@@ -91,7 +91,7 @@ func (r *Request) saveStatus(ctx context.Context) error {
 // patchStatus takes the optimistic lock, since a patch made from an outdated status would mix with the newer one, or
 // land on another object of the same name. A conflict with a change to anything but the status is worth a retry.
 func (r *Request) patchStatus(ctx context.Context) error {
-	err := r.Client.Status().Patch(ctx, r.object, kube.LockedPatch(r.stored))
+	err := r.write(r.stored, r.object, func() error { return r.Client.Status().Patch(ctx, r.object, kube.LockedPatch(r.stored)) })
 	if !apierrors.IsConflict(err) {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"maps"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -50,16 +51,23 @@ var IntentChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		!equality.Semantic.DeepEqual(before.GetDeletionTimestamp(), after.GetDeletionTimestamp())
 }}
 
-// MoreThanRecordsChanged drops the updates of a control plane that change only its last-applied annotation.
-// They are most of its updates, and concern no other object.
+// ConnectionLost lets through the updates of a Cluster in which Cluster API loses its connection to it.
+var ConnectionLost = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	before, wasCluster := e.ObjectOld.(*clusterv1.Cluster)
+	after, isCluster := e.ObjectNew.(*clusterv1.Cluster)
+	return wasCluster && isCluster && !kube.DisconnectedAt(after).IsZero() && !kube.DisconnectedAt(before).Equal(kube.DisconnectedAt(after))
+}}
+
+// MoreThanRecordsChanged drops the updates that change only an object's last-applied annotation. They are most of the
+// updates of a control plane or a pool, and concern no other object. Those of a new pool do, since its cluster may wait for them.
 var MoreThanRecordsChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-	before, wasControlPlane := e.ObjectOld.(*infrav1.AzureManagedControlPlane)
-	after, isControlPlane := e.ObjectNew.(*infrav1.AzureManagedControlPlane)
-	if !wasControlPlane || !isControlPlane || lastapplied.Text(before) == lastapplied.Text(after) {
+	before, after := lastapplied.Text(e.ObjectOld), lastapplied.Text(e.ObjectNew)
+	pool, isPool := e.ObjectNew.(*infrav1.AzureManagedMachinePool)
+	if before == after || isPool && !kube.IsTrue(pool.Status.Conditions, infrav1.AvailableCondition) {
 		return true
 	}
-	expected := *before
-	expected.ResourceVersion = after.ResourceVersion
-	expected.Annotations = kube.WithEntry(maps.Clone(before.Annotations), infrav1.LastAppliedAnnotation, lastapplied.Text(after))
-	return !kube.Same(&expected, after)
+	expected := kube.Copy(e.ObjectOld)
+	expected.SetResourceVersion(e.ObjectNew.GetResourceVersion())
+	kube.SetAnnotation(expected, infrav1.LastAppliedAnnotation, after)
+	return !kube.Same(expected, e.ObjectNew)
 }}

@@ -45,7 +45,12 @@ func (s *RecordStore) Wrote(ctx context.Context, write async.Write) {
 		eventType = corev1.EventTypeWarning
 		note += ", which had been deleted outside Cluster API"
 	}
-	r.Event(eventType, string(write.Action), write.ID.Short(), note)
+	if r.createdOnlyParts = r.isPartOfFirstCreate(write); !r.createdOnlyParts {
+		r.Event(eventType, string(write.Action), write.ID.Short(), note)
+	}
+	if write.Action == async.Update {
+		s.updates[write.ID.Key()] = write.ETag
+	}
 
 	if write.Drift {
 		metrics.DriftCorrections.WithLabelValues(write.ID.Type()).Inc()
@@ -62,6 +67,16 @@ func (s *RecordStore) Wrote(ctx context.Context, write async.Write) {
 		*r.status.Operations = append(*r.status.Operations, future)
 	}
 }
+
+// isPartOfFirstCreate reports whether a write makes one of the resources that a new cluster starts with, such as its
+// network. The event for the cluster stands for them all.
+func (r *Request) isPartOfFirstCreate(write async.Write) bool {
+	controlPlane, isControlPlane := r.object.(*infrav1.AzureManagedControlPlane)
+	return isControlPlane && !controlPlane.Status.Initialized && write.Action == async.Create && !write.ID.IsA("managedClusters")
+}
+
+// UpdatedAt returns the eTag that a resource had when Azure took this reconcile's update of it, or "".
+func (s *RecordStore) UpdatedAt(id azure.ID) string { return s.updates[id.Key()] }
 
 func (s *RecordStore) log(ctx context.Context, write async.Write) {
 	differences := make([]string, len(write.Differences))

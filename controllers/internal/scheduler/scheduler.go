@@ -11,6 +11,9 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/azure/watch"
 )
 
+// listsPerResourcePoll is how many lists of clusters there are for each one of the other resources: 8 minutes by default.
+const listsPerResourcePoll = 8
+
 // Kind is one of the kinds that call Azure. Each has its own work queue and its own limit for each subscription.
 type Kind string
 
@@ -19,6 +22,17 @@ const (
 	ControlPlane Kind = infrav1.AzureManagedControlPlaneKind
 	Pool         Kind = infrav1.AzureManagedMachinePoolKind
 )
+
+// KindOf returns an object's kind, and whether that is one which is scheduled.
+func KindOf(object client.Object) (Kind, bool) {
+	switch object.(type) {
+	case *infrav1.AzureManagedControlPlane:
+		return ControlPlane, true
+	case *infrav1.AzureManagedMachinePool:
+		return Pool, true
+	}
+	return "", false
+}
 
 // Key names a control plane or a pool.
 type Key struct {
@@ -59,6 +73,9 @@ func New(options Options) *Scheduler {
 	}
 	s.Wake = func(key Key) { s.queues[key.Kind].add(key.ObjectKey, priorityOf(s.Watcher.AwaitsOperation(key))) }
 	wake := func(key Key) { s.Wake(key) }
+	// Two polls in each resync period keep the cached reads confirmed, however the flags are set.
+	options.Watch.ResourcePeriod = min(listsPerResourcePoll*options.Watch.Period, options.Timings.Resync/2)
+	options.Watch.PollsPerResync = int(options.Timings.Resync / max(options.Watch.ResourcePeriod, 1))
 	s.Watcher = watch.New(options.Watch, options.Clock, options.Timings.Poll, wake)
 	s.Upgrades = newUpgradeLimiter(options.MaxUpgrades, wake)
 	return s

@@ -12,8 +12,10 @@ import (
 type Timings struct {
 	// Poll is how often a running Azure operation is checked (15 seconds).
 	Poll time.Duration
-	// Resync is how often everything about a settled cluster is read again (1 hour).
+	// Resync is how often a settled cluster is reconciled, and what no list has confirmed is read again (1 hour).
 	Resync time.Duration
+	// FullCheck is how often everything about it is read again (1 day).
+	FullCheck time.Duration
 
 	// AfterConflict is the wait after a write to Kubernetes has lost a race (1 second).
 	AfterConflict time.Duration
@@ -52,6 +54,7 @@ func NewTimings(poll, resync time.Duration) Timings {
 	return Timings{
 		Poll:              poll,
 		Resync:            resync,
+		FullCheck:         24 * resync,
 		AfterConflict:     poll / 15,
 		FirstRetry:        poll / 15,
 		LongestRetry:      4 * poll,
@@ -68,6 +71,11 @@ func NewTimings(poll, resync time.Duration) Timings {
 		TurnedAway:        poll / 150,
 		Scrape:            poll,
 	}
+}
+
+// InFullCheck reports whether a cluster's full check falls in the resync period that begins at start.
+func InFullCheck(cluster client.ObjectKey, start time.Time, timings Timings) bool {
+	return ResyncStart(cluster, start, timings.FullCheck).Equal(start)
 }
 
 // ResyncStart returns when a cluster's present resync period began. Each cluster has its own fixed phase. That spreads

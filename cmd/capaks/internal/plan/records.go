@@ -41,4 +41,5 @@ func (recordStore) Store(context.Context, azure.ID, *async.Record) error { retur
 func (recordStore) Confirm(context.Context) error                        { return errPlanOnly }
 func (recordStore) Wrote(context.Context, async.Write)                   {}
 func (recordStore) Operation(azure.ID) string                            { return "" }
+func (recordStore) Note(azure.ID, async.Record) error                    { return nil }
 func (recordStore) Settled(azure.ID)                                     {}

@@ -1,0 +1,64 @@
+package reconciler
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/internal/lastapplied"
+)
+
+// This file saves a new control plane the writes that would only note the progress of its network and its role.
+//
+// The record of each request is stored before the request is sent. That Azure has accepted or finished it can then wait
+// in memory for the next such write. If the manager stops first, the next one finds out from Azure, as after any crash.
+
+// carriedMemory bounds how long what a deleted control plane has carried stays in memory.
+const carriedMemory = time.Hour
+
+// carried is what a reconcile of a new control plane has left unsaved.
+type carried struct {
+	// after is the stored annotation, and records is the one that follows it.
+	after, records string
+	// operations are those of a status that has not been written.
+	operations []infrav1.Future
+	// since is when the control plane first carried anything.
+	since time.Time
+}
+
+// carry keeps the unsaved records for the next reconcile if they may wait that long, and reports whether it did.
+func (r *Request) carry(outcome outcome) bool {
+	controlPlane, isControlPlane := r.object.(*infrav1.AzureManagedControlPlane)
+	asPlanned := outcome.inconclusive || outcome.severity == infrav1.ConditionSeverityInfo && outcome.reason == infrav1.CreatingReason
+	if !isControlPlane || controlPlane.Status.Initialized || !asPlanned || len(r.later) > 0 || r.clusterUnsaved || !r.hasUnsavedRecords() {
+		return false
+	}
+	r.carryingSince = cmp.Or(r.carryingSince, r.Clock.Now())
+	r.Carried.Set(r.object.GetUID(), carried{
+		after: lastapplied.Text(r.stored), records: lastapplied.Text(r.object),
+		operations: slices.Clone(*r.status.Operations), since: r.carryingSince,
+	}, carriedMemory)
+	return true
+}
+
+// takeCarried puts into the working copy what the last reconcile left unsaved, unless the stored records have changed.
+func (r *Request) takeCarried() {
+	value, _ := r.Carried.Get(r.object.GetUID())
+	last, ok := value.(carried)
+	if ok && last.after != lastapplied.Text(r.stored) {
+		r.Carried.Delete(r.object.GetUID())
+	} else if ok {
+		r.setRecords(last.records)
+		r.carryingSince = last.since
+		if len(*r.status.Conditions) == 0 {
+			*r.status.Operations = slices.Clone(last.operations)
+		}
+	}
+}
+
+// mayStaySilent reports whether a reconcile that carries its records can leave the status unwritten too. It can if it has
+// just asked for a new cluster's network, which takes seconds. The next one reports an operation that still runs.
+func (r *Request) mayStaySilent() bool {
+	return len(*r.status.Conditions) == 0 && r.createdOnlyParts && r.Clock.Since(r.carryingSince) < r.Timings.AwaitOwner
+}
