@@ -40,6 +40,9 @@ type bench struct {
 	submitted time.Time
 	// leaving holds the clusters that are being deleted.
 	leaving []*cluster
+	// production holds the clusters of that flavor, which are not part of the fleet.
+	production     []*cluster
+	networkChanges []networkChange
 }
 
 func run(ctx context.Context, s settings) error {
@@ -141,8 +144,13 @@ func (b *bench) runPhases(ctx context.Context) error {
 		{"edits", "edits", b.measureEdits},
 		{"create", "lastCreates", b.finishCreate},
 		{"drift", "drift", b.measureDrift},
+		{"burst", "burst", b.measureBurst},
 		{"soak", "soak", b.soakWithChurn},
+		{"restart", "restart", b.measureRestart},
+		{"network", "networkChanges", b.changeNetworks},
 		{"large", "large", b.checkLarge},
+		{"production", "production", b.createProduction},
+		{"network", "networkDrift", b.measureNetworkDrift},
 		{"idle", "idle", b.measureIdle},
 		{"baseline", "baseline", b.measureBaseline},
 	} {
@@ -171,7 +179,8 @@ func (b *bench) account(phase string, before reading) {
 	b.setPart("phaseSeconds", phase, after.at.Sub(before.at).Seconds())
 	b.setPart("managerCPUSeconds", phase, after.cpu[managerName]-before.cpu[managerName])
 	b.setPart("managerPeakRSSMiB", phase, b.meter.peakSince(before.at))
-	if !slices.Contains([]string{"large", "idle", "baseline"}, phase) {
+	// The later phases have more than the fleet, or scaled periods.
+	if !slices.Contains([]string{"large", "production", "networkDrift", "idle", "baseline"}, phase) {
 		b.set("peakRSSMiB", b.meter.peakSince(time.Time{}))
 	}
 	throttled := 0

@@ -38,6 +38,7 @@ func (b *bench) create(ctx context.Context) error {
 	err := b.await(ctx, "at rest", b.fleet, b.clusters/100, (*cluster).atRest)
 
 	after := b.meter.read()
+	b.set("createCPUSecondsPerCluster", (after.cpu[managerName]-before.cpu[managerName])/float64(b.clusters))
 	b.setParts("createCPUPercent", cpuShares(before, after))
 	b.setParts("createBusiestMinuteCPUPercent", b.meter.busiest(time.Minute))
 	b.setParts("createCallsPerCluster", perCluster(between(b.sandbox.Azure.Requests(), before.at, after.at), b.clusters))
@@ -45,6 +46,7 @@ func (b *bench) create(ctx context.Context) error {
 		return err
 	}
 	metrics, err := b.scrape(ctx)
+	b.setParts("createReconcilesSinceTheKill", metrics.byLabel("controller_runtime_reconcile_total", "controller"))
 	b.setParts("createBudgetWaitsSinceTheKill", metrics.byLabel("capaks_azure_budget_waits_total", "bucket"))
 	return err
 }
@@ -56,7 +58,8 @@ func (b *bench) countKubernetesWrites() error {
 	for _, write := range writes {
 		counts[path.Join(write.Object.Resource, write.Object.Subresource)] += 1 / float64(b.clusters)
 	}
-	b.setParts("createKubernetesWritesPerCluster", counts)
+	b.set("createKubernetesWritesPerCluster", float64(len(writes))/float64(b.clusters))
+	b.setParts("createKubernetesWritesByResource", counts)
 	return err
 }
 

@@ -15,7 +15,7 @@ func (b *bench) measureIdle(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	b.note("A subnet's role is read at every second resync, so the first hour after a restart lacks up to 0.5 calls for each cluster.")
+	b.note("The clusters' daily full checks are spread over the day, so an hour holds those of one cluster in 24.")
 	inKubernetes, err := b.sandbox.ProviderWrites()
 	if err != nil {
 		return err
@@ -59,8 +59,14 @@ func (b *bench) countAnHour(ctx context.Context, name string, args ...string) (t
 	b.set(name+"ManagerCPUSecondsPerHour", b.meter.read().cpu[managerName]-before.cpu[managerName])
 
 	requests := between(b.sandbox.Azure.Requests(), before.at, before.at.Add(b.hour))
-	calls := perCluster(requests, b.clusters)
-	b.set(name+"CallsPerClusterHour", float64(len(requests))/float64(b.clusters))
+	if len(b.production) > 0 {
+		theirs := inSubscription(requests, b.productionSubscription())
+		b.set(name+"ProductionCallsPerClusterHour", float64(len(theirs))/productionClusters)
+		b.setParts(name+"ProductionCallsByKind", perCluster(theirs, productionClusters))
+	}
+	ofFleet := slices.DeleteFunc(slices.Clone(requests), func(request azuresim.Request) bool { return isIn(request, b.productionSubscription()) })
+	calls := perCluster(ofFleet, b.clusters)
+	b.set(name+"CallsPerClusterHour", float64(len(ofFleet))/float64(b.clusters))
 	b.setParts(name+"CallsByKind", calls)
 
 	// A manager that cannot keep up with its periods makes too few calls.
@@ -68,8 +74,8 @@ func (b *bench) countAnHour(ctx context.Context, name string, args ...string) (t
 	if name == "baseline" {
 		looks = calls["GET managedclusters"]
 	}
-	if passes := calls["GET resourcegroups"]; looks < 54 || passes < 0.9 {
-		b.note("The %s count is too low: a cluster had %.0f looks, not 60, and %.2f full passes, not 1. Give a longer --hour.", name, looks, passes)
+	if looks < 54 {
+		b.note("The %s count is too low: a cluster had %.0f looks, not 60. Give a longer --hour.", name, looks)
 	}
 	return before.at, requests, nil
 }
@@ -92,25 +98,11 @@ func (b *bench) restartScaled(ctx context.Context, args []string) error {
 		}
 	}
 	b.sandbox.Azure.SetThrottle(false)
-	b.meter.expectRestart()
-	seen := len(b.sandbox.Azure.Requests())
-	if err := b.sandbox.Provider.Restart(ctx, slices.Concat(b.managerArgs, args, []string{
+	if err := b.restart(ctx, slices.Concat(b.managerArgs, args, []string{
 		"--sync-period=" + b.hour.String(), "--azure-list-period=" + (b.hour / 60).String(), "--reconciler-requeue=" + (b.hour / 240).String(),
 		"--azure-budget-share=0",
-	})...); err != nil {
+	})); err != nil {
 		return err
-	}
-
-	unseen := map[string]bool{}
-	for _, c := range b.fleet {
-		unseen[c.name] = true
-	}
-	allSeen, err := b.follow(ctx, seen, patience+b.hour, func(request azuresim.Request) bool {
-		delete(unseen, groupOf(pathOf(request)))
-		return len(unseen) == 0
-	})
-	if !allSeen {
-		return errors.Join(err, fmt.Errorf("the restarted manager has not looked at %d clusters", len(unseen)))
 	}
 	if err := errors.Join(b.awaitGone(ctx, b.leaving...), b.awaitRest(ctx, b.fleet...)); err != nil {
 		return err

@@ -25,7 +25,7 @@ const (
 	productionListPeriod = time.Minute
 )
 
-var phaseNames = []string{"create", "edits", "drift", "soak", "large", "idle", "baseline"}
+var phaseNames = []string{"create", "edits", "drift", "burst", "soak", "restart", "network", "large", "production", "idle", "baseline"}
 
 type settings struct {
 	clusters, samples      int

@@ -24,10 +24,15 @@ type target struct {
 }
 
 var targets = []target{
-	{key: "idleCallsPerClusterHour", wording: "at most 10", limit: 10},
+	{key: "idleCallsPerClusterHour", wording: "at most 3", limit: 3},
 	{key: "idleCallsPerClusterHour", wording: "5 times under baselineCallsPerClusterHour", limit: 0.2, of: "baselineCallsPerClusterHour"},
 	{key: "idleWrites", wording: "0"},
-	{key: "driftP99Seconds", wording: "at most 90", limit: 90},
+	{key: "driftP99Seconds", wording: "at most 75", limit: 75},
+	{key: "networkDriftP99Seconds", wording: "at most 600", limit: 600},
+	{key: "burstSeconds", wording: "at most 20", limit: 20},
+	{key: "restartCallsPerCluster", wording: "at most 4", limit: 4},
+	{key: "createKubernetesWritesPerCluster", wording: "at most 25", limit: 25},
+	{key: "createCPUSecondsPerCluster", wording: "at most 0.2", limit: 0.2},
 	{key: "editP99Seconds", wording: "at most 1", limit: 1},
 	{key: "readyLagP99Seconds", wording: "at most 15", limit: 15},
 	{key: "throttled", wording: "0"},

@@ -55,11 +55,25 @@ func between(requests []azuresim.Request, start, end time.Time) []azuresim.Reque
 	return requests[position(start):position(end)]
 }
 
+// inSubscription returns the calls to one subscription.
+func inSubscription(requests []azuresim.Request, subscription int) []azuresim.Request {
+	return slices.DeleteFunc(slices.Clone(requests), func(request azuresim.Request) bool { return !isIn(request, subscription) })
+}
+
+func isIn(request azuresim.Request, subscription int) bool {
+	return strings.Contains(request.URL, subscriptionID(subscription))
+}
+
+// isUpdateOf reports whether a request is a PUT or a PATCH of a resource, and was accepted.
+func isUpdateOf(request azuresim.Request, id string) bool {
+	isUpdate := request.Method == http.MethodPut || request.Method == http.MethodPatch
+	return isUpdate && request.Status/100 == 2 && strings.EqualFold(pathOf(request), id)
+}
+
 // timeToUpdate returns how long after a moment Azure got the first PUT or PATCH of a resource that it accepted.
 func timeToUpdate(requests []azuresim.Request, id string, since time.Time) (time.Duration, error) {
 	for _, request := range between(requests, since, time.Now()) {
-		isUpdate := request.Method == http.MethodPut || request.Method == http.MethodPatch
-		if isUpdate && request.Status/100 == 2 && strings.EqualFold(pathOf(request), id) {
+		if isUpdateOf(request, id) {
 			return request.Time.Sub(since), nil
 		}
 	}

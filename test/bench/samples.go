@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -17,12 +16,8 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
 )
 
-// editGap lets each edit meet a fleet that is close to rest: an edit's operation takes two seconds, and Azure allows a
-// subscription about one read of a pool a second.
+// editGap lets each edit meet a fleet that is close to rest: an edit's operation takes two seconds.
 const editGap = time.Second
-
-// mostSamplesPerSubscription is what one subscription's budget for AKS calls takes at once.
-const mostSamplesPerSubscription = 30
 
 // sample is one change to the tag of a cluster, or of its second pool.
 type sample struct {
@@ -89,7 +84,7 @@ func (b *bench) measureDrift(ctx context.Context) error {
 
 func (b *bench) driftAfterList(ctx context.Context, seen, subscription int, samples []*sample) error {
 	listed, err := b.follow(ctx, seen, 2*b.listPeriod, func(request azuresim.Request) bool {
-		return strings.Contains(request.URL, subscriptionID(subscription)) && kindOf(request) == "LIST managedclusters"
+		return isIn(request, subscription) && kindOf(request) == "LIST managedclusters"
 	})
 	if err != nil {
 		return err
@@ -118,9 +113,6 @@ func (b *bench) driftAfterList(ctx context.Context, seen, subscription int, samp
 // measure takes its samples in rounds, each of which begins and ends with its clusters at rest.
 func (b *bench) measure(ctx context.Context, name string, clusters []*cluster, change func(context.Context, []*sample) error) error {
 	var all, onPools []time.Duration
-	if each := b.samples / b.subscriptions(); each > mostSamplesPerSubscription {
-		b.note("Each subscription gets %d of the %s samples, faster than Azure allows the reads that they need. The slowest then show that limit.", each, name)
-	}
 	for _, picked := range rounds(clusters, b.samples, b.random) {
 		round := make([]*sample, len(picked))
 		for i, c := range picked {

@@ -47,7 +47,8 @@ func (c *cluster) meta(suffix string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: namespace(c.subscription), Name: c.name + suffix}
 }
 
-// template makes clusters from the default flavor, which clusterctl renders once. It holds the objects as JSON.
+// template makes clusters from the default flavor, which clusterctl renders once. It adds a tag and a service endpoint,
+// for edits and drifts to change. It holds the objects as JSON.
 type template struct {
 	client                                  client.Client
 	identity, cluster, systemPool, userPool []string
@@ -76,6 +77,12 @@ func newTemplate(ctx context.Context, s *sandbox.Sandbox) (*template, error) {
 	for _, object := range objects {
 		if kind := object.GetKind(); kind == infrav1.AzureManagedControlPlaneKind || kind == infrav1.AzureManagedMachinePoolKind {
 			if err := unstructured.SetNestedField(object.Object, "declared", "spec", "additionalTags", tag); err != nil {
+				return nil, err
+			}
+		}
+		if object.GetKind() == infrav1.AzureManagedControlPlaneKind {
+			endpoints := []any{map[string]any{"service": "Microsoft.Storage", "locations": []any{"westeurope"}}}
+			if err := unstructured.SetNestedField(object.Object, endpoints, "spec", "virtualNetwork", "subnet", "serviceEndpoints"); err != nil {
 				return nil, err
 			}
 		}
