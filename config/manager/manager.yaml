@@ -42,9 +42,6 @@ spec:
             - --insecure-diagnostics=${CAPZ_INSECURE_DIAGNOSTICS:=false}
             - --feature-gates=MachinePool=${EXP_MACHINE_POOL:=true},AKSResourceHealth=${EXP_AKS_RESOURCE_HEALTH:=false}
           env:
-            # Nearly all of the heap is long-lived caches, so a smaller margin above them costs little CPU.
-            - name: GOGC
-              value: "15"
             - name: AZURE_FEDERATED_TOKEN_FILE
               value: /var/run/secrets/azure/tokens/azure-identity-token
             - name: AZURE_SUBSCRIPTION_ID

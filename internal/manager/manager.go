@@ -40,6 +40,7 @@ func Run(ctx context.Context) error {
 		return nil
 	}
 	defer klog.Flush()
+	go paceCollector(ctx)
 	return serve(ctx, &s)
 }
 

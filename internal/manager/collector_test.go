@@ -1,0 +1,13 @@
+package manager
+
+import (
+	"testing"
+
+	. "github.com/onsi/gomega"
+)
+
+func TestTheHeapMayGrowToItsAllowanceAndALargerOneKeepsAMargin(t *testing.T) {
+	for liveMiB, percent := range map[uint64]int{0: 200, 10: 200, 42: 100, 56: 50, 84: 15, 1000: 15} {
+		NewWithT(t).Expect(gcPercent(liveMiB<<20)).To(Equal(percent), "with %d MiB", liveMiB)
+	}
+}
