@@ -67,6 +67,7 @@ func NewConnector(options Options) *Connector {
 	return &Connector{
 		options:      options,
 		observations: newObservations(options.Clock, 2*options.Resync),
+		firstLists:   firstLists{over: !options.FirstLists},
 		budget:       budget.New(options.Clock, options.BudgetShare),
 		pauses:       &pauses{clock: options.Clock, current: map[pauseScope]pause{}},
 	}
@@ -86,6 +87,8 @@ type Client struct {
 	// Urgent is set while the reconcile works on a change and is not just a background check. Urgent calls may use the
 	// budget's reserve. Writes, and the reads just before them, are always urgent.
 	Urgent bool
+	// NewEdit is set if the object matched Azure until the edit that this reconcile is the first to see.
+	NewEdit bool
 	// ResyncStart is when the current resync period began. Only a Seldom query uses a cached read from before that time.
 	ResyncStart time.Time
 	// FullCheck is set during the one resync period of a day in which everything is read, whatever the lists show.

@@ -79,7 +79,7 @@ func (f *firstLists) mayServe(id ID) bool {
 // absent, and it serves each resource once.
 func (c *Client) fromFirstList(ctx context.Context, query Query) []byte {
 	collection, _, listed := query.ID.ListedIn()
-	if !listed || !c.options.FirstLists || !listsWhole(query.ID) {
+	if !listed || !c.options.FirstLists || !isListedInFull(query.ID) {
 		return nil
 	}
 	listQuery := Query{ID: collection, APIVersion: query.APIVersion}
@@ -122,8 +122,8 @@ func (l *firstList) fill(ctx context.Context, c *Client, query Query) {
 	}
 }
 
-// listsWhole reports whether a list is known to show a resource just as its own GET does.
-func listsWhole(id ID) bool {
+// isListedInFull reports whether a list is known to show a resource just as its own GET does.
+func isListedInFull(id ID) bool {
 	provider, _ := id.providerAndTypes()
 	return provider == "" || provider == networkProvider || id.FullType() == roleAssignments
 }

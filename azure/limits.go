@@ -79,9 +79,10 @@ func (c *Client) CanWrite(method string, id ID) error {
 	return err
 }
 
-// CanSpare reports whether a call would leave the reserve of its resource provider's bucket alone.
+// CanSpare reports whether a call would leave a bucket's reserve alone: that of its resource provider if it has one, and otherwise ARM's.
 func (c *Client) CanSpare(method string, id ID) bool {
-	return c.budget.CanSpare(Request{Method: method, ID: id}.buckets()[1:])
+	buckets := Request{Method: method, ID: id}.buckets()
+	return c.budget.CanSpare(buckets[len(buckets)-1])
 }
 
 func (c *Client) draw(request Request) error {

@@ -1,7 +1,6 @@
 package azure
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"hash/maphash"
@@ -86,23 +85,23 @@ func VisitListed(entry json.RawMessage, visit func(key string, body []byte)) err
 // list shows less than a GET does, the resource is still read at each resync.
 func (c *Client) Confirm(id ID, apiVersion string, listed []byte) Digest {
 	key, digest := c.keyOf(Query{ID: id, APIVersion: apiVersion}), DigestOf(listed)
-	cached, last := c.observations.comparison(key, id)
-	if cached == nil {
+	cached := c.observations.peek(key, id)
+	if cached.digest == 0 {
 		return 0
 	}
-	if last.listed != digest {
-		last = comparison{listed: digest, equal: sameJSON(cached, listed)}
+	if cached.compared.listed != digest {
+		cached.compared = comparison{listed: digest, equal: cached.digest == digest || sameJSON(cached.body.Unpack(), listed)}
 	}
-	c.observations.noteComparison(key, id, cached, last)
-	if !last.equal {
+	c.observations.noteComparison(key, id, cached.digest, cached.compared)
+	if !cached.compared.equal {
 		return 0
 	}
-	return DigestOf(cached)
+	return cached.digest
 }
 
 func sameJSON(a, b []byte) bool {
 	var first, second any
-	return bytes.Equal(a, b) || json.Unmarshal(a, &first) == nil && json.Unmarshal(b, &second) == nil && reflect.DeepEqual(first, second)
+	return json.Unmarshal(a, &first) == nil && json.Unmarshal(b, &second) == nil && reflect.DeepEqual(first, second)
 }
 
 // Reading is a resource that a reconcile has read, and that a subscription-wide list shows.
@@ -134,8 +133,8 @@ func (c *Client) noteReading(query Query, body []byte) {
 	}
 }
 
-// GetOnce is GetUncached for a value that only informs. Just after a start it may be answered from a list.
-func (c *Client) GetOnce(ctx context.Context, id ID, apiVersion string) ([]byte, error) {
+// GetListedOrUncached is GetUncached for a value that only informs. Just after a start it may be answered from a list.
+func (c *Client) GetListedOrUncached(ctx context.Context, id ID, apiVersion string) ([]byte, error) {
 	if body := c.fromFirstList(ctx, Query{ID: id, APIVersion: apiVersion}); body != nil {
 		return body, nil
 	}

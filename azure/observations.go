@@ -1,13 +1,14 @@
 package azure
 
 import (
-	"bytes"
 	"maps"
 	"strings"
 	"sync"
 	"time"
 
 	"k8s.io/utils/clock"
+
+	"github.com/capaks/cluster-api-provider-aks/internal/packed"
 )
 
 // observations is the cache that all reads go through. Each identity has its own entries, so that the cache never shows
@@ -28,10 +29,11 @@ type observationKey struct {
 
 type observation struct {
 	revision, staleHint string
-	// body is shared by all who read it, and is never changed.
-	body []byte
-	err  error
-	at   time.Time
+	body                packed.Bytes
+	// digest is that of the body. It is 0 if there is none.
+	digest Digest
+	err    error
+	at     time.Time
 	// reader identifies the reconcile that made the call.
 	reader uint64
 	// confirmedAt is when a list last showed the same body. It is zero once a list has shown another.
@@ -88,22 +90,22 @@ func (o *observations) fill(placeholder *observation, result observation) {
 	*placeholder = result
 }
 
-// comparison returns the cached body of a resource, if there is one, and how it last compared with a list.
-func (o *observations) comparison(key observationKey, id ID) ([]byte, comparison) {
+// peek returns a copy of an entry, or the zero value.
+func (o *observations) peek(key observationKey, id ID) observation {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if entry := o.groups[id.Group().Key()][key]; entry != nil && entry.err == nil {
-		return entry.body, entry.compared
+	if entry := o.groups[id.Group().Key()][key]; entry != nil {
+		return *entry
 	}
-	return nil, comparison{}
+	return observation{}
 }
 
 // noteComparison does nothing if the cache no longer holds the body that was compared.
-func (o *observations) noteComparison(key observationKey, id ID, body []byte, result comparison) {
+func (o *observations) noteComparison(key observationKey, id ID, body Digest, result comparison) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	entry := o.groups[id.Group().Key()][key]
-	if entry == nil || !bytes.Equal(entry.body, body) {
+	if entry == nil || entry.digest != body {
 		return
 	}
 	entry.compared, entry.confirmedAt = result, time.Time{}
@@ -121,14 +123,18 @@ func (o *observations) forgetOnly(id ID) {
 }
 
 // forget drops the entries of a resource, of what lies below it, and of the resource that embeds it.
-func (o *observations) forget(id ID) {
+func (o *observations) forget(id ID) { o.forgetAround(id, 0) }
+
+// forgetAround is forget, but keeps what one reader has read of the resource itself.
+func (o *observations) forgetAround(id ID, reader uint64) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	own, group := id.Key(), id.Group().Key()
-	maps.DeleteFunc(o.groups[group], func(key observationKey, _ *observation) bool {
+	maps.DeleteFunc(o.groups[group], func(key observationKey, entry *observation) bool {
 		isChild := strings.HasPrefix(key.id, own+"/")
 		isParent := strings.HasPrefix(own, key.id+"/") && key.id != group
-		return key.id == own || isChild || isParent
+		isKept := reader != 0 && entry.reader == reader
+		return key.id == own && !isKept || isChild || isParent
 	})
 }
 

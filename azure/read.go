@@ -1,7 +1,6 @@
 package azure
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -12,6 +11,7 @@ import (
 	"time"
 
 	"github.com/capaks/cluster-api-provider-aks/azure/budget"
+	"github.com/capaks/cluster-api-provider-aks/internal/packed"
 )
 
 // maxPages ends a list whose nextLinks form a cycle.
@@ -20,6 +20,10 @@ const maxPages = 1000
 // firstRecheckPolls is the shortest wait, in polling intervals, before a read under a StaleHint is repeated.
 const firstRecheckPolls = 4
 
+// These say what an urgent client accepts of a watched cluster: a read of the last 5 seconds by default, or for a new edit
+// one that a list has confirmed in the last minute.
+const watchedReadsPerPoll, confirmedPolls = 3, 4
+
 // Freshness says how old a cached read may be.
 type Freshness int
 
@@ -27,8 +31,8 @@ const (
 	// Lasting accepts any read of the current resync period. Except in a full check, it also accepts an older one that a
 	// list has confirmed lately.
 	Lasting Freshness = iota
-	// Watched is for a cluster, whose changes the watcher notices. It means Recent for an urgent client, and Lasting
-	// otherwise.
+	// Watched is for a cluster, whose changes the watcher notices. It means Lasting, but an urgent client accepts only a
+	// read that is as new as the watcher's polls of an operation, unless it is taking its first look at an edit.
 	Watched
 	// Recent accepts a read of the last second at most, which spares Azure the repeats in a burst of reconciles.
 	Recent
@@ -76,8 +80,21 @@ func (c *Client) ForgetOnly(id ID) {
 	c.observations.forgetOnly(id)
 }
 
-// Drop frees the cached reads of a resource that has not changed, and that nobody needs any more.
-func (c *Client) Drop(id ID) { c.observations.forgetOnly(id) }
+// ForgetAround is Forget for a resource that has just been read afresh, and keeps that read.
+func (c *Client) ForgetAround(id ID) {
+	c.firstLists.noteChange(id)
+	c.observations.forgetAround(id, c.trail.serial)
+}
+
+// Remember caches the body with which Azure has answered a write, for the reads that need not be fresh.
+func (c *Client) Remember(id ID, apiVersion string, body []byte) {
+	never := func(observation) bool { return false }
+	_, placeholder := c.observations.lookup(c.keyOf(Query{ID: id, APIVersion: apiVersion}), id, false, never)
+	c.observations.fill(placeholder, observation{body: packed.Pack(body), digest: DigestOf(body), at: c.Now()})
+}
+
+// Evict frees the cached reads of a resource that has not changed, and that nobody needs any more.
+func (c *Client) Evict(id ID) { c.observations.forgetOnly(id) }
 
 // GetUncached GETs a resource without reading or filling the cache.
 func (c *Client) GetUncached(ctx context.Context, id ID, apiVersion string) ([]byte, error) {
@@ -87,7 +104,7 @@ func (c *Client) GetUncached(ctx context.Context, id ID, apiVersion string) ([]b
 }
 
 // Read returns the body of a resource. check returns an error for a body that is not what was asked for, and such a
-// body is not cached. The caller must not change the body.
+// body is not cached.
 func (c *Client) Read(ctx context.Context, query Query, check func(body []byte) error) ([]byte, error) {
 	isPlainGet := query.Method == "" && len(query.Parameters) == 0
 	body, err := c.observe(ctx, query, func(request Request) ([]byte, error) {
@@ -103,7 +120,7 @@ func (c *Client) Read(ctx context.Context, query Query, check func(body []byte) 
 		if err := check(response.Body); err != nil {
 			return nil, malformed(query.ID, err)
 		}
-		return bytes.Clone(response.Body), nil // The clone has no spare capacity, which the cache would keep for days.
+		return response.Body, nil
 	})
 	if isPlainGet && err == nil {
 		c.noteReading(query, body)
@@ -185,7 +202,7 @@ func (c *Client) observe(ctx context.Context, query Query, fetch func(Request) (
 	}
 	if placeholder == nil {
 		c.announceRecheck(query, known)
-		return known.body, known.err
+		return known.body.Unpack(), known.err
 	}
 
 	result := observation{revision: query.Revision, staleHint: query.StaleHint, hintedAt: c.options.Clock.Now(), reader: c.trail.serial}
@@ -197,7 +214,10 @@ func (c *Client) observe(ctx context.Context, query Query, fetch func(Request) (
 		Method: cmp.Or(query.Method, http.MethodGet), ID: query.ID, APIVersion: query.APIVersion, Query: query.Parameters,
 		urgent: query.Freshness.IsFresh(), background: query.Background,
 	})
-	result.body, result.err = body, err
+	result.body, result.err = packed.Pack(body), err
+	if err == nil {
+		result.digest = DigestOf(body)
+	}
 	// A call that the budget put off says nothing about Azure. Its entry keeps the zero time, so it is never used.
 	if _, putOff := errors.AsType[*budget.ExhaustedError](result.err); !putOff {
 		result.at = c.options.Clock.Now()
@@ -236,12 +256,17 @@ func (c *Client) usable(query Query, entry observation) bool {
 	case query.Freshness == JustRead && (entry.reader != c.trail.serial || entry.err != nil):
 		return false
 	// Errors are cached for a moment too. Otherwise the status update that reports one would trigger another call.
-	case query.Freshness == Recent, query.Freshness == JustRead, query.Freshness == Watched && c.Urgent, entry.err != nil:
+	case query.Freshness == Recent, query.Freshness == JustRead, entry.err != nil:
 		return age < min(c.options.Poll/2, time.Second)
+	case query.Freshness == Watched && c.Urgent:
+		// The write that the edit calls for has its own fresh read.
+		justConfirmed := c.options.Clock.Since(entry.confirmedAt) <= confirmedPolls*c.options.Poll
+		return age < c.options.Poll/watchedReadsPerPoll || c.NewEdit && justConfirmed
 	case query.Freshness == Seldom:
 		return age < 2*c.options.Resync && !entry.at.Before(c.ResyncStart.Add(-c.options.Resync))
 	default:
-		return age < c.options.Resync && !entry.at.Before(c.ResyncStart) || !c.FullCheck && c.isConfirmed(query.ID, entry)
+		readInThisResync := age < c.options.Resync && !entry.at.Before(c.ResyncStart)
+		return readInThisResync || !c.FullCheck && c.isConfirmed(query.ID, entry)
 	}
 }
 

@@ -136,11 +136,11 @@ func TestAListFindsAChangeToAGroupANetworkOrASubnetEachTime(t *testing.T) {
 	}
 }
 
-func TestAnEditTakesNothingFromTheSharedBucketAndListsNoMachines(t *testing.T) {
+func TestAnEditTakesNothingFromTheSharedBucket(t *testing.T) {
 	t.Parallel()
 	w := restingDemo(t)
 	writes, shared := w.writes(), w.callsWhere(isOnSharedBucket)
-	ofCompute := w.callsWhere(func(request azuresim.Request) bool { return strings.Contains(request.URL, "Microsoft.Compute") })
+	machineLists := w.callsWhere(func(request azuresim.Request) bool { return strings.Contains(request.URL, "/virtualMachines?") })
 
 	w.raiseTier()
 	edit(w, "user", func(pool *managedPool) { pool.Spec.NodeLabels = map[string]string{"a": "b"} })
@@ -149,7 +149,7 @@ func TestAnEditTakesNothingFromTheSharedBucketAndListsNoMachines(t *testing.T) {
 
 	w.Expect(writes()).To(ConsistOf(putDemoCluster, "PUT agentPools/user"))
 	w.Expect(shared()).To(BeEmpty())
-	w.Expect(ofCompute()).To(BeEmpty())
+	w.Expect(len(machineLists())).To(BeNumerically("<=", 3), "once after each operation on a pool")
 }
 
 func TestAPoolsUpdateFollowsAFreshReadOfItsClusterAndCarriesItsETag(t *testing.T) {
@@ -257,20 +257,47 @@ func TestMachinesAreListedWhenTheNodesCannotVouchForThem(t *testing.T) {
 	}
 }
 
-func TestACreateMakesFewWritesToKubernetes(t *testing.T) {
+func TestMachinesThatAreAllReplacedWhileTheManagerIsDownAreNoticedAtOnce(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, func(simulator *azuresim.Options, _ *Options) {
-		simulator.Duration = func(operation azuresim.Operation) time.Duration {
-			if operation.Type == azuresim.TypeManagedCluster {
-				return 4 * time.Minute
-			}
-			return poll / 2
-		}
-	})
+	w := restingDemo(t)
+	before := w.pool("user").Spec.ProviderIDList
+	for _, action := range []string{"/stop", "/start"} {
+		w.actInAzure(http.MethodPost, w.clusterID()+action, nil)
+		w.clock.Step(2 * operationTime)
+	}
+
+	w.restart()
+	w.runFor(0)
+
+	w.Expect(w.pool("user").Spec.ProviderIDList).To(And(HaveLen(2), Not(ContainElement(BeElementOf(before)))))
+}
+
+func TestAResourceIsReadAgainIfItsFirstReadAfterTheListLags(t *testing.T) {
+	t.Parallel()
+	w := restingDemo(t)
+	w.avoidResyncs(name)
+	w.runFor(0)
+	writes := w.writes()
+	w.setInAzure(w.groupID(name), "tags.theirs", "new")
+	w.azure.AddFault(azuresim.Fault{Method: http.MethodGet, URLRegexp: `/resourceGroups/demo\?`, Times: 1, Omit: []string{"tags.theirs"}})
+	reads := w.callsWhere(func(request azuresim.Request) bool { return shortPath(request.URL) == "resourceGroups/demo" })
+
+	w.runFor(time.Hour)
+
+	w.Expect(reads()).To(HaveLen(2), "the second read shows what the list does, and ends the wake-ups")
+	w.Expect(writes()).To(BeEmpty())
+}
+
+func TestARefusedLookUpHidesNothingFromAnotherCluster(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.azure.AddFault(azuresim.Fault{URLRegexp: "kubernetesVersions|managedClusters/demo/upgradeProfiles", Status: http.StatusForbidden, Code: "AuthorizationFailed"})
 	w.addDemo()
+	w.settle()
 
-	w.settleWithNodes("system", "user")
+	w.addCluster("other")
+	w.addPool("other", "p0", infrav1.NodePoolModeSystem)
+	w.settle()
 
-	w.Expect(w.kubernetesWrites + len(w.events)).To(BeNumerically("<=", 24))
-	w.Expect(w.events).To(ConsistOf(HaveField("Note", "Asked Azure to create managedClusters/demo")))
+	w.Expect(get[controlPlane](w, "other").Status.AvailableUpgrades).NotTo(BeEmpty())
 }

@@ -1,6 +1,9 @@
 package controllers
 
 import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -143,4 +146,49 @@ func TestCredentialsAreFetchedAtEachResyncNearTheirExpiry(t *testing.T) {
 	w.runFor(2 * resync)
 
 	w.Expect(fetches()).To(HaveLen(2))
+}
+
+func TestARotationIsNoticedAlthoughALongUpgradeHasWaitedForIt(t *testing.T) {
+	t.Parallel()
+	takes := map[azuresim.Verb]time.Duration{azuresim.VerbCreate: operationTime, azuresim.VerbRotate: 5 * time.Minute}
+	w := newWorld(t, func(simulator *azuresim.Options, _ *Options) {
+		simulator.Duration = func(operation azuresim.Operation) time.Duration { return cmp.Or(takes[operation.Verb], time.Hour) }
+	})
+	w.addDemo()
+	w.settle()
+	before := w.kubeconfigText()
+
+	w.actInAzure(http.MethodPost, w.clusterID()+"/rotateClusterCertificates", nil)
+	w.runFor(2 * time.Minute)
+	w.showConnection(metav1.ConditionFalse)
+	w.bumpControlPlane("v1.34.1")
+
+	w.until(5*time.Minute, func() bool { return w.kubeconfigText() != before })
+}
+
+func TestNoStatusMakesTheEntraTokenGoToAServerThatASecretNames(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.addSmallDemo(withSpec(w, entraSpec))
+	w.settle()
+	user, ca := get[corev1.Secret](w, name+"-kubeconfig-user").Data["value"], get[corev1.Secret](w, name+"-ca").Data["tls.crt"]
+	digestWith := func(admin string) string {
+		revision := fmt.Sprintln(w.inAzure(w.clusterID(), "properties.resourceUID"), w.inAzure(w.clusterID(), "properties.fqdn"), "", true, true,
+			w.inAzure(w.clusterID(), "properties.aadProfile.tenantID"))
+		var parts string
+		for _, part := range []string{revision, admin, string(user), string(ca)} {
+			parts += fmt.Sprintln(len(part)) + part
+		}
+		return fmt.Sprintf("%x", sha256.Sum256([]byte(parts)))[:32]
+	}
+	cp, admin := w.controlPlane(), w.kubeconfigText()
+	w.Expect(cp.Status.Kubeconfigs.Digest).To(Equal(digestWith(admin)), "the test no longer knows how a digest is made")
+
+	w.delete(get[corev1.Secret](w, name+"-kubeconfig"))
+	cp.Status.Kubeconfigs.Digest = digestWith("")
+	w.Expect(w.client.Status().Update(w.ctx, cp)).To(Succeed())
+	w.runFor(poll)
+
+	w.Expect(w.workloads.calls).To(BeEmpty())
+	w.Expect(w.kubeconfigText()).To(Equal(admin))
 }

@@ -156,7 +156,9 @@ func TestAVirtualMachinesPoolAtRestCostsNoSharedAKSCall(t *testing.T) {
 	}
 
 	w.Expect(calls()).NotTo(HaveKey(Or(HaveSuffix("/machines"), ContainSubstring("agentPools"))))
-	w.Expect(calls()).To(HaveKeyWithValue("GET Microsoft.Compute/virtualMachines", BeNumerically("<=", 4)), "both pools share one list")
+	w.Expect(calls()).NotTo(HaveKey("GET Microsoft.Compute/virtualMachines"))
+	w.runFor(day)
+	w.Expect(calls()).To(HaveKeyWithValue("GET Microsoft.Compute/virtualMachines", 1), "both pools share the list of the full check")
 }
 
 // replaceMachine has AKS make a new machine in place of the pool user's second, which leaves the pool's body as it was.

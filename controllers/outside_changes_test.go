@@ -10,8 +10,10 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/azure"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
 	"github.com/capaks/cluster-api-provider-aks/internal/kube"
+	"github.com/capaks/cluster-api-provider-aks/internal/lastapplied"
 	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
 )
 
@@ -148,7 +150,8 @@ func TestAClusterThatCameUpDuringAHoldIsNotReplacedEither(t *testing.T) {
 	mark[controlPlane](w, name, infrav1.HoldUntilAnnotation, w.clock.Now().Add(resync).Format(time.RFC3339))
 	w.until(resync/2, func() bool { return w.controlPlane().Status.Ready })
 	w.runFor(0)
-	w.Expect(w.controlPlane().Status.Conditions).To(haveCondition(infrav1.SyncedCondition, infrav1.OnHoldReason, "create roleAssignments/"))
+	record, _ := lastapplied.ReadOrEmpty(w.controlPlane()).Record(azure.ParseID(w.clusterID()))
+	w.Expect(record.Existed).To(BeFalse(), "the hold has kept the record from saying that the cluster came up")
 
 	w.azure.Remove(w.clusterID())
 	w.runFor(2 * resync)

@@ -55,7 +55,7 @@ func TestPropertyAValueRewrittenAtCreationIsSentOnceMore(t *testing.T) {
 
 	w.expectRest()
 	w.Expect(writes()).To(HaveExactElements("PUT resourceGroups/demo", "PUT virtualNetworks/demo", "PUT subnets/demo",
-		putDemoCluster, patchDemoCluster, putSubnetRole, "PUT agentPools/extra", "PUT agentPools/extra"))
+		putDemoCluster, putSubnetRole, patchDemoCluster, "PUT agentPools/extra", "PUT agentPools/extra"))
 	w.Expect(w.controlPlane().Status.Ready).To(BeTrue())
 	w.Expect(w.pool("extra").Spec.ProviderIDList).To(HaveLen(3))
 }

@@ -12,6 +12,7 @@ import (
 
 	rolloutv1 "github.com/capaks/cluster-api-provider-aks/api/rollout/v1alpha1"
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
 )
 
 func TestAHarmlessEditKeepsTheOutboundAddressesWhileTheirChangeWaits(t *testing.T) {
@@ -128,4 +129,21 @@ func TestATopologysPoolGrowsWhileItsVersionWaits(t *testing.T) {
 	w.Expect(w.inAzure(w.poolID("user"), "properties.count")).To(Equal(5.0))
 	w.Expect(w.inAzure(w.poolID("system"), "properties.count")).To(Equal(2.0))
 	w.Expect(w.controlPlane().Status.Version).To(Equal(startVersion))
+}
+
+func TestARefusedScalingLeavesTheRecordOfAPoolThatWaitsAlone(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, "prod1")
+	f.requireApproval()
+	edit(f.world, "prod1", func(pool *managedPool) {
+		pool.Spec.ReplacementStrategy, pool.Spec.SKU = infrav1.ReplacementStrategyBlueGreen, "Standard_D8s_v3"
+	})
+	f.awaitRollout(rolloutv1.AwaitingApproval, "prod")
+	before := f.pool("prod1").Annotations[infrav1.LastAppliedAnnotation]
+	f.azure.AddFault(azuresim.Fault{Method: http.MethodPut, URL: "/agentPools/", Status: http.StatusBadRequest, Code: "QuotaExceeded"})
+
+	f.scaleTo("prod1", 5)
+	f.runFor(5 * time.Minute)
+
+	f.Expect(f.pool("prod1").Annotations).To(HaveKeyWithValue(infrav1.LastAppliedAnnotation, before))
 }

@@ -41,6 +41,13 @@ func TestAControlPlaneIsReconciledAfterAChangeTo(t *testing.T) {
 			edit(w, name, pauseCluster)
 			w.Eventually(w.controlPlane).Should(bePaused())
 		},
+		"Cluster API's connection to its cluster": func(w *world) {
+			w.addDemoWithoutNetwork()
+			w.settleAndStartManager()
+			fetches := w.credentialFetches()
+			w.showConnection(metav1.ConditionFalse)
+			w.Eventually(fetches).Should(HaveLen(1))
+		},
 		"a MachinePool that it waits for": func(w *world) {
 			w.addDemo()
 			// The control plane waits for a pool without an owner, and such a pool passes on no change to its MachinePool.
@@ -138,6 +145,14 @@ func TestAPoolIsReconciledAfterAChangeTo(t *testing.T) {
 			w.settleAndStartManager()
 			mark[controlPlane](w, name, clusterv1.PausedAnnotation, "true")
 			w.Eventually(system(w)).Should(bePaused())
+		},
+		"its identity": func(w *world) {
+			w.addDemoWithoutNetwork()
+			w.settleAndStartManager()
+			w.changeIdentity(func(identity *infrav1.AzureClusterIdentitySpec) {
+				identity.AllowedNamespaces.List = []string{"another"}
+			})
+			w.Eventually(system(w)).Should(haveSynced(infrav1.NamespaceNotAllowedByIdentityReason))
 		},
 		"its MachinePool's spec": func(w *world) {
 			w.addDemoWithoutNetwork()

@@ -144,10 +144,13 @@ func (w *world) restart() {
 }
 
 // avoidResyncs restarts the controllers with a long resync period, which begins for none of the clusters in the next two hours.
+// None of them is in its full check either.
 func (w *world) avoidResyncs(clusters ...string) {
 	const period, quiet = 1000 * time.Hour, 2 * time.Hour
 	for slices.ContainsFunc(clusters, func(cluster string) bool {
-		return scheduler.ResyncStart(client.ObjectKey{Namespace: w.namespace, Name: cluster}, w.clock.Now().Add(quiet), period).After(w.clock.Now())
+		key := client.ObjectKey{Namespace: w.namespace, Name: cluster}
+		start := scheduler.ResyncStart(key, w.clock.Now().Add(quiet), period)
+		return start.After(w.clock.Now()) || scheduler.InFullCheck(key, start, scheduler.NewTimings(poll, period))
 	}) {
 		w.clock.Step(quiet)
 	}

@@ -311,6 +311,10 @@ type AzureManagedMachinePoolStatus struct {
 	// +optional
 	AzureName string `json:"azureName,omitempty"`
 
+	// machinesETag is the pool's eTag when its machines were last listed. Any operation on the pool changes its eTag.
+	// +optional
+	MachinesETag string `json:"machinesETag,omitempty"`
+
 	// replicas is the number of nodes that Azure has.
 	// +optional
 	Replicas *int32 `json:"replicas,omitempty"`

@@ -3,7 +3,6 @@ package budget
 
 import (
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -88,16 +87,14 @@ func (b *Budget) Take(call Call) error { return b.draw(call, 1) }
 // Check returns the error that Take would return, but takes no token.
 func (b *Budget) Check(call Call) error { return b.draw(call, 0) }
 
-// CanSpare reports whether each bucket has room for a background call. Asking changes nothing.
-func (b *Budget) CanSpare(buckets []Bucket) bool {
+// CanSpare reports whether a bucket has room for a background call. Asking changes nothing.
+func (b *Budget) CanSpare(bucket Bucket) bool {
 	if b.share == 0 {
 		return true
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return !slices.ContainsFunc(buckets, func(bucket Bucket) bool {
-		return b.refilled(bucket, b.clock.Now()).tokens < b.needed(bucket, Call{})
-	})
+	return b.refilled(bucket, b.clock.Now()).tokens >= b.needed(bucket, Call{})
 }
 
 func (b *Budget) draw(call Call, tokens float64) error {

@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -144,16 +145,11 @@ func (p *poll[K]) list(ctx context.Context, container azure.ID) error {
 	}
 	collection := container.Provider("Microsoft.ContainerService").Collection("managedClusters")
 	pages, err := p.client.Pages(ctx, azure.Query{ID: collection, APIVersion: p.scope.apiVersion}, func(entry json.RawMessage) error {
-		var head struct {
-			ID string `json:"id"`
-		}
-		if err := json.Unmarshal(entry, &head); err != nil {
-			return err
-		}
-		if cluster := p.pending[strings.ToLower(head.ID)]; cluster != nil {
+		id, err := idOf(entry)
+		if cluster := p.pending[strings.ToLower(id)]; cluster != nil {
 			p.wakeIfChanged(cluster, entry)
 		}
-		return nil
+		return err
 	})
 	refusal, refused := errors.AsType[*azure.ResponseError](err)
 	if refused && refusal.Status == http.StatusForbidden {
@@ -173,6 +169,21 @@ func (p *poll[K]) list(ctx context.Context, container azure.ID) error {
 		}
 	}
 	return nil
+}
+
+// idOf reads a list's entry only as far as its id, which comes early. Most entries are unchanged, and are never decoded.
+func idOf(entry json.RawMessage) (id string, err error) {
+	decoder := json.NewDecoder(bytes.NewReader(entry))
+	for _, err = decoder.Token(); err == nil && decoder.More(); {
+		var name json.Token
+		if name, err = decoder.Token(); name == "id" {
+			err = decoder.Decode(&id)
+			break
+		} else if err == nil {
+			err = decoder.Decode(&json.RawMessage{})
+		}
+	}
+	return id, err
 }
 
 func (p *poll[K]) isForbidden(container azure.ID) bool {

@@ -22,6 +22,10 @@ import (
 // refusedPeriods is how many periods go by before a list that Azure has refused is tried again.
 const refusedPeriods = 8
 
+// wakesPerEntry allows for one GET that lags behind the list. Without a limit, a list that lags, or that shows other
+// fields than a GET does, would wake the object at every poll.
+const wakesPerEntry = 2
+
 // collectionKey selects the resources that one list can serve.
 type collectionKey struct{ identity, path, apiVersion string }
 
@@ -43,9 +47,9 @@ type collection[K comparable] struct {
 type resource struct {
 	azure.Reading
 	collection *collectionKey
-	// handled is the entry for which the object was last woken. Without it, a list that lags, or that shows other
-	// fields than a GET does, would wake the object at every poll.
-	handled azure.Digest
+	// listed is the last entry that a list showed, and wakes is how often the object has been woken for it.
+	listed azure.Digest
+	wakes  int
 }
 
 // watchResources replaces the resources that an object watches. The caller holds the lock.
@@ -60,7 +64,7 @@ func (w *Watcher[K]) watchResources(key K, client *azure.Client, readings []azur
 		i := slices.IndexFunc(former, func(r *resource) bool { return r.collection == next.collection && r.Digest == reading.Digest })
 		// After a write, the same entry as before means that the change which was undone has been made again.
 		if i >= 0 && !wrote {
-			next.handled = former[i].handled
+			next.listed, next.wakes = former[i].listed, former[i].wakes
 		}
 		c.readers[next] = key
 		watched = append(watched, next)
@@ -192,8 +196,13 @@ func (p *resourcePoll[K]) wakeIfChanged(key string, body []byte) {
 	for _, r := range p.pending[key] {
 		cached := p.client.Confirm(r.ID, r.APIVersion, body)
 		p.mu.Lock()
-		changed := cached != r.Digest && r.handled != listed
-		r.handled = listed
+		if r.listed != listed {
+			r.listed, r.wakes = listed, 0
+		}
+		changed := cached != r.Digest && r.wakes < wakesPerEntry
+		if changed {
+			r.wakes++
+		}
 		p.mu.Unlock()
 		if !changed {
 			continue

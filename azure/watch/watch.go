@@ -103,7 +103,7 @@ type subscriber struct {
 	lastPoll     time.Time
 	running      azure.State
 	runningSince time.Time
-	// resources are the others that the object has read.
+	// resources are what the object has read besides its cluster.
 	resources []*resource
 }
 

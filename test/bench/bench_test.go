@@ -111,11 +111,11 @@ func TestTheReportTellsMetFromMissedAndUnmeasured(t *testing.T) {
 	g := NewWithT(t)
 	var out strings.Builder
 	r := newReport(&out)
-	for key, value := range map[string]float64{"idleCallsPerClusterHour": 10, "baselineCallsPerClusterHour": 49, "throttled": 1, "rssAfterSoakMiB": 90} {
+	for key, value := range map[string]float64{"idleCallsPerClusterHour": 3, "baselineCallsPerClusterHour": 14, "throttled": 1, "rssAfterSoakMiB": 90} {
 		r.set(key, value)
 	}
 	r.printTable()
-	for _, row := range []string{`10 +at most 10 +met`, `5 times under .* MISSED`, `throttled +1 +0 +MISSED`, `idleWrites +- +0 +not measured`, `90 +flat.* not measured`} {
+	for _, row := range []string{`3 +at most 3 +met`, `5 times under .* MISSED`, `throttled +1 +0 +MISSED`, `idleWrites +- +0 +not measured`, `90 +flat.* not measured`} {
 		g.Expect(out.String()).To(MatchRegexp(row))
 	}
 

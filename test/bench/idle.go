@@ -74,6 +74,10 @@ func (b *bench) countAnHour(ctx context.Context, name string, args ...string) (t
 	if name == "baseline" {
 		looks = calls["GET managedclusters"]
 	}
+	// Among fewer clusters, chance decides how many have their full check in one hour.
+	if checks := calls["GET resourcegroups"]; b.clusters >= 500 && checks < 0.5/24 {
+		b.note("The %s count is too low: %.3f of the clusters had a full check, not one in 24. Give a longer --hour.", name, checks)
+	}
 	if looks < 54 {
 		b.note("The %s count is too low: a cluster had %.0f looks, not 60. Give a longer --hour.", name, looks)
 	}

@@ -35,12 +35,11 @@ func NodesOf(pool Pool) Nodes {
 
 // NodesAccountFor reports whether a pool's count, its provider IDs and the Nodes that Cluster API has found all agree.
 //
-// When no Node matches any provider ID, Cluster API keeps showing the old Nodes. So they prove nothing where all machines
-// can be replaced at once: in a pool of one, and in a VirtualMachines pool, whose sizes can change.
+// When no Node matches any provider ID, Cluster API keeps showing the old Nodes. So they prove nothing in a pool of one.
 func NodesAccountFor(pool Pool, observed Observed) bool {
 	ids, nodes, count := pool.Object.Spec.ProviderIDList, NodesOf(pool), observed.Count()
 	switch {
-	case observed.State != azure.Succeeded && observed.State != azure.Updating, observed.Stopped(), hasSingleVMs(propertiesOf(observed.Document)):
+	case observed.State != azure.Succeeded && observed.State != azure.Updating, observed.Stopped():
 		return false
 	case count == nil || int(*count) != len(ids) || nodes.Joined != len(ids) || nodes.All != len(ids):
 		return false

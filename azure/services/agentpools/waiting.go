@@ -73,4 +73,6 @@ type withoutRecords struct{ async.RecordStore }
 
 func (withoutRecords) Record(azure.ID) (async.Record, bool) { return async.Record{Existed: true}, true }
 
+func (withoutRecords) Note(azure.ID, async.Record) error { return nil }
+
 func (withoutRecords) Store(context.Context, azure.ID, *async.Record) error { return nil }

@@ -30,15 +30,18 @@ func CreateResource[T any](ctx context.Context, c Client, spec Spec[T]) (Result[
 		return seen, err
 	}
 	// The first read may have come from the cache, so the decision is made again on a fresh one.
-	fresh, due, err := decide(ctx, c, spec, due.freshness(spec.Reread != nil && seen.ETag() != ""))
+	freshness := due.freshness(spec.Reread != nil && seen.ETag() != "")
+	fresh, due, err := decide(ctx, c, spec, freshness)
 	if due != nil {
 		return putUntilAccepted(ctx, c, spec, fresh, due)
 	}
 	if fresh.Resource == nil && !fresh.Absent {
 		return seen, err
 	}
-	// The cached read was out of date, so whatever was cached along with it may be too.
-	c.ARM.Forget(spec.ID)
+	// The cached read was out of date, so whatever was cached along with it may be too. A parent that has just been read is not.
+	if freshness != azure.JustRead {
+		c.ARM.ForgetAround(spec.ID)
+	}
 	return fresh, err
 }
 

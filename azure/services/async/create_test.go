@@ -132,7 +132,7 @@ func TestRepeatsOfAWriteBackOffUpToALimit(t *testing.T) {
 	}{
 		"5xx":              {azuresim.Fault{Status: 500}, time.Second, 5 * time.Minute},
 		"Retry-After":      {azuresim.Fault{Status: 503, RetryAfter: 100}, 100 * time.Second, 5 * time.Minute},
-		"busy":             {azuresim.Fault{Status: 409}, poll, 2 * time.Minute},
+		"busy":             {azuresim.Fault{Status: 409}, poll / 3, 2 * time.Minute},
 		"quota":            {azuresim.Fault{Status: 400, Code: "QuotaExceeded"}, 2 * poll, 10 * time.Minute},
 		"failed operation": {azuresim.Fault{FailOperation: true}, 2 * poll, 10 * time.Minute},
 	} {

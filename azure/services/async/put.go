@@ -60,6 +60,9 @@ func put[T any](ctx context.Context, c Client, spec Spec[T], seen Result[T], w *
 		return seen, err
 	}
 	if unreadable == nil && written.State.Running() {
+		if spec.Freshness == azure.Watched && w.method != http.MethodPost {
+			c.ARM.Remember(spec.ID, spec.APIVersion, response.Body) // The later steps and the pools are about to read it.
+		}
 		written.ID, written.Ours = spec.ID, true
 		return written, errors.Join(busy(spec.ID, written.State, w.record), w.unsent)
 	}

@@ -70,13 +70,12 @@ type question[T any] struct {
 // ask answers a question from the cache or from Azure. It returns nil if Azure refuses the call or has no such
 // resource. Any error is an azure.DelayedError that says when to ask again.
 func ask[T any](ctx context.Context, r Reader, q question[T]) ([]string, error) {
-	scope := q.id
-	if q.shared {
-		scope = q.id.Subscription()
+	// Only an answer is shared. A refusal or a failure may concern this resource alone.
+	own, shared := r.keyOf(q.id, q.about), r.keyOf(q.id.Subscription(), q.about)
+	if answer := r.Cache.get(shared); q.shared && answer.until.After(r.Now) {
+		return slices.Clone(answer.values), nil
 	}
-	digest := sha256.Sum256([]byte(r.ARM.Identity() + "\n" + scope.Key() + "\n" + q.about))
-	k := key(digest[:len(key{})])
-	known := r.Cache.get(k)
+	known := r.Cache.get(own)
 	// A cluster's own values are read in its full check, which spreads a fleet's calls over the day.
 	inFullCheck := r.ARM.FullCheck && !q.shared && q.life == 0 && known.values != nil && known.at.Before(r.ARM.ResyncStart)
 	if !known.until.After(r.Now) || inFullCheck {
@@ -92,7 +91,11 @@ func ask[T any](ctx context.Context, r Reader, q question[T]) ([]string, error) 
 		if q.life > 0 && known.until.Sub(r.Now) > q.life {
 			known.until = r.Now.Add(q.life)
 		}
-		r.Cache.put(k, known, r.Now)
+		if q.shared && err == nil && values != nil {
+			r.Cache.put(shared, known, r.Now)
+		} else {
+			r.Cache.put(own, known, r.Now)
+		}
 	}
 	if known.err != nil {
 		return nil, &azure.DelayedError{Err: known.err, After: known.until.Sub(r.Now)}
@@ -100,8 +103,13 @@ func ask[T any](ctx context.Context, r Reader, q question[T]) ([]string, error) 
 	return slices.Clone(known.values), nil
 }
 
+func (r Reader) keyOf(scope azure.ID, about string) key {
+	digest := sha256.Sum256([]byte(r.ARM.Identity() + "\n" + scope.Key() + "\n" + about))
+	return key(digest[:len(key{})])
+}
+
 func (q question[T]) fetch(ctx context.Context, arm *azure.Client) ([]string, error) {
-	body, err := arm.GetOnce(ctx, q.id, q.apiVersion)
+	body, err := arm.GetListedOrUncached(ctx, q.id, q.apiVersion)
 	if err != nil {
 		return nil, err
 	}

@@ -70,7 +70,7 @@ func (o Observed) AccessRevision() string {
 
 // Credentials returns the kubeconfigs that go with the cluster as observed.
 func Credentials(ctx context.Context, c async.Client, cluster services.Cluster, observed Observed, need Need) (Kubeconfigs, error) {
-	// Rotating certificates is an operation, so it shows in the state or the eTag, or else at the next resync.
+	// Rotating certificates is an operation, so it shows in the state or the eTag.
 	revision := fmt.Sprint(observed.AccessRevision(), observed.State, observed.ETag())
 	query := azure.Query{Method: http.MethodPost, APIVersion: cluster.APIVersion(), Revision: revision, Background: need == InDoubt}
 
@@ -92,10 +92,10 @@ func Credentials(ctx context.Context, c async.Client, cluster services.Cluster, 
 	return Kubeconfigs{Admin: admin.text, User: user.text, CA: user.ca, Expires: admin.expires}, nil
 }
 
-// ForgetCredentials takes a cluster's credentials out of the cache, once they are kept elsewhere.
-func ForgetCredentials(c async.Client, cluster services.Cluster) {
-	c.ARM.Drop(cluster.ID().Collection(adminCredential))
-	c.ARM.Drop(cluster.ID().Collection(userCredential))
+// EvictCredentials takes a cluster's credentials out of the cache, once they are kept elsewhere.
+func EvictCredentials(c async.Client, cluster services.Cluster) {
+	c.ARM.Evict(cluster.ID().Collection(adminCredential))
+	c.ARM.Evict(cluster.ID().Collection(userCredential))
 }
 
 // kubeconfig is one of Azure's answers.

@@ -155,12 +155,13 @@ func (r *Resolver) allowedRole(e *entry, scope azure.ID) (string, error) {
 func (r *Resolver) roleDefinition(where azure.ID, role string) (definition roleDefinition, err error) {
 	provider := where.Provider("Microsoft.Authorization")
 	if guidPattern.MatchString(role) {
-		s := async.Spec[roleDefinition]{ID: provider.Child("roleDefinitions", role), APIVersion: authorizationAPIVersion}
+		s := async.Spec[roleDefinition]{ID: provider.Child("roleDefinitions", role), APIVersion: authorizationAPIVersion, Freshness: azure.Seldom}
 		found, err := async.Get(r.ctx, r.client, s)
 		return ptr.Deref(found.Resource, roleDefinition{GUID: role}), err
 	}
 	definitions, err := azure.List[roleDefinition](r.ctx, r.client.ARM, azure.Query{
 		ID: provider.Collection("roleDefinitions"), APIVersion: authorizationAPIVersion, Parameters: equalsFilter("roleName", role),
+		Freshness: azure.Seldom,
 	})
 	for _, candidate := range definitions {
 		if strings.EqualFold(candidate.builtInName(), role) {

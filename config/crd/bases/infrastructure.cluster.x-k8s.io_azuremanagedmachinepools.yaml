@@ -807,6 +807,10 @@ spec:
                   - type
                   type: object
                 type: array
+              machinesETag:
+                description: machinesETag is the pool's eTag when its machines were
+                  last listed. Any operation on the pool changes its eTag.
+                type: string
               nodeImageDate:
                 description: nodeImageDate is the day in that image's name, as "2027-01-31".
                 type: string

@@ -159,5 +159,7 @@ func (s signedIn) addFinalizers(ctx context.Context) error {
 		controllerutil.RemoveFinalizer(object, infrav1.MachinePoolFinalizer) // Old releases of CAPZ put it here too.
 		reconciler.BlockMove(object)
 	})
-	return errors.Join(s.session.Records.Bind(ctx), s.controller.Identities.Retain(ctx, s.controlPlane))
+	// Only a control plane with a finalizer is sure to release its identity.
+	retainIdentity := func(ctx context.Context) error { return s.controller.Identities.Retain(ctx, s.controlPlane) }
+	return errors.Join(s.session.Records.Bind(ctx), s.OnceSaved(ctx, retainIdentity))
 }

@@ -56,7 +56,7 @@ func (r *Reconciler) WaitingForPool(ctx context.Context, pool client.Object) ([]
 		return nil, err
 	}
 	settled := kube.IsTrue(controlPlane.Status.Conditions, infrav1.SyncedCondition)
-	if (settled || awaitsOwnOperation(controlPlane)) && !mayLackPodSubnet(pool) {
+	if (settled || awaitsOwnOperation(controlPlane) || r.PollsSilently(controlPlane)) && !mayLackPodSubnet(pool) {
 		return nil, nil
 	}
 	return reconciler.InNamespaceOf(pool, controlPlane.Name), nil

@@ -38,9 +38,11 @@ type history struct {
 	fetchedAt time.Time
 	// disconnectedAt is Cluster API's loss of the cluster that the last fetch came after, if any.
 	disconnectedAt time.Time
-	// updating is the eTag that the cluster shows during an update of ours, and seenAt is when it last did.
-	updating string
-	seenAt   time.Time
+	// fetchedDuring identifies the operation that was running at the last fetch, if any.
+	fetchedDuring string
+	// updateETag is the eTag that the cluster shows during an update of ours, and seenAt is when it last did.
+	updateETag string
+	seenAt     time.Time
 }
 
 // current returns the cluster's kubeconfigs: the known ones while nothing speaks against them, and otherwise Azure's.
@@ -52,7 +54,8 @@ func (p Publisher) current(ctx context.Context, session *reconciler.Session, obs
 		return known, err
 	}
 	status := p.ControlPlane.Status.Kubeconfigs
-	if status == nil || status.Digest != digestOf(observed, known) {
+	lacksAdmin := observed.HasLocalAccounts() && len(known.Admin) == 0
+	if status == nil || lacksAdmin || status.Digest != digestOf(observed, known) {
 		return p.fetch(ctx, session, observed, &past, managedclusters.Needed)
 	}
 
@@ -109,35 +112,39 @@ func digestOf(observed managedclusters.Observed, configs managedclusters.Kubecon
 // old eTag until an update has ended.
 func (p Publisher) followOwnUpdate(session *reconciler.Session, observed managedclusters.Observed, past *history) {
 	status, now := p.ControlPlane.Status.Kubeconfigs, p.Request.Clock.Now()
-	following := past.updating != "" && now.Sub(past.seenAt) <= followGap*p.Request.Timings.WatchedPoll
-	sentAt := session.Records.UpdatedAt(observed.ID)
-	if status.ETag != "" && (status.ETag == sentAt || following && status.ETag == past.updating) {
+	following := past.updateETag != "" && now.Sub(past.seenAt) <= followGap*p.Request.Timings.WatchedPoll
+	beforeUpdate := session.Records.ETagBeforeUpdate(observed.ID)
+	if status.ETag != "" && (status.ETag == beforeUpdate || following && status.ETag == past.updateETag) {
 		status.ETag = observed.ETag()
 	}
-	if observed.State.Running() && (sentAt != "" || following && past.updating == observed.ETag()) {
-		past.updating, past.seenAt = observed.ETag(), now
+	if observed.State.Running() && (beforeUpdate != "" || following && past.updateETag == observed.ETag()) {
+		past.updateETag, past.seenAt = observed.ETag(), now
 	}
 }
 
 // inDoubt reports whether the known kubeconfigs may no longer be Azure's.
 func (p Publisher) inDoubt(session *reconciler.Session, observed managedclusters.Observed, past history) bool {
 	status, arm := p.ControlPlane.Status.Kubeconfigs, session.Azure.ARM
-	notInThisResync, disconnectedAt := past.fetchedAt.Before(arm.ResyncStart), kube.DisconnectedAt(p.Cluster)
+	notFetchedThisResync, disconnectedAt := past.fetchedAt.Before(arm.ResyncStart), kube.DisconnectedAt(p.Cluster)
 	switch {
 	case !disconnectedAt.IsZero() && !disconnectedAt.Equal(past.disconnectedAt):
 		return true
-	case observed.State.Running():
+	case observed.Rotating(), observed.State.Running() && past.fetchedDuring == operationOf(observed):
 		return false // The end of the operation will tell.
 	case observed.ETag() == "":
-		return notInThisResync
+		return notFetchedThisResync
 	case status.ETag != observed.ETag():
 		return true
 	case !status.Expires.IsZero() && status.Expires.Sub(p.Request.Clock.Now()) < renewBefore:
-		return notInThisResync
+		return notFetchedThisResync
 	default:
 		connected := meta.IsStatusConditionTrue(p.Cluster.Status.Conditions, clusterv1.ClusterRemoteConnectionProbeCondition)
-		return arm.FullCheck && !connected && notInThisResync
+		return arm.FullCheck && !connected && notFetchedThisResync
 	}
+}
+
+func operationOf(observed managedclusters.Observed) string {
+	return string(observed.State) + observed.ETag()
 }
 
 // fetch asks Azure, and notes the answer in the status.
@@ -149,9 +156,10 @@ func (p Publisher) fetch(
 		return configs, err
 	}
 	status := &infrav1.KubeconfigsStatus{Digest: digestOf(observed, configs), Expires: metav1.NewTime(configs.Expires)}
-	past.fetchedAt, past.disconnectedAt = time.Time{}, kube.DisconnectedAt(p.Cluster)
-	// A running operation may yet change the credentials, so they are fetched again after it.
-	if !observed.State.Running() {
+	past.fetchedAt, past.disconnectedAt, past.fetchedDuring = time.Time{}, kube.DisconnectedAt(p.Cluster), operationOf(observed)
+	// A rotation, or the update that has made the known credentials unfit, may yet change these. They are then fetched again after it.
+	mayChange := observed.Rotating() || observed.State.Running() && need == managedclusters.Needed
+	if !mayChange {
 		status.ETag, past.fetchedAt = observed.ETag(), p.Request.Clock.Now()
 	}
 	p.ControlPlane.Status.Kubeconfigs = status

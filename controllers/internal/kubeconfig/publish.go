@@ -59,7 +59,7 @@ func (p Publisher) Publish(ctx context.Context, session *reconciler.Session, obs
 		return Unchecked, err
 	}
 	var state State
-	if configs.Admin == nil {
+	if !observed.HasLocalAccounts() {
 		p.Tokens.remember(p.ControlPlane, configs)
 		state, err = p.publishToken(ctx, session.Credential, configs)
 	} else {
@@ -71,7 +71,7 @@ func (p Publisher) Publish(ctx context.Context, session *reconciler.Session, obs
 	}
 	err = errors.Join(err, p.publishUser(ctx, configs), p.publishCA(ctx, configs.CA))
 	if fetched := p.ControlPlane.Status.Kubeconfigs != lastFetch; fetched && err == nil {
-		managedclusters.ForgetCredentials(session.Azure, session.Target)
+		managedclusters.EvictCredentials(session.Azure, session.Target)
 	}
 	return state, err
 }

@@ -15,7 +15,7 @@ import (
 
 const (
 	exchangeTimeout = 30 * time.Second
-	// addressLifetime is how long a cluster's address is trusted without Azure confirming it.
+	// addressLifetime is how long a cluster's address is trusted without Azure confirming it. Its history is kept as long.
 	addressLifetime = 24 * time.Hour
 	// maxAddresses bounds what is remembered of deleted clusters.
 	maxAddresses = 4096

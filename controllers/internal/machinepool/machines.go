@@ -3,6 +3,7 @@ package machinepool
 import (
 	"context"
 	"errors"
+	"net/http"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -18,6 +19,37 @@ import (
 
 // This file keeps spec.providerIDList. Cluster API deletes the Node of each provider ID that leaves the list,
 // so an ID leaves only when its machine is known to be gone.
+
+// keepMachinesCurrent lists the machines of a pool that serves, unless nothing says that they have changed.
+func (s signedIn) keepMachinesCurrent(ctx context.Context, serving azurePool, beside []azurePool) error {
+	status := &s.pool.Object.Status
+	if len(beside) == 0 && status.Ready && s.machinesAreKnown(serving) {
+		status.Replicas, status.Initialization.Provisioned = serving.Count(), new(true)
+		return nil
+	}
+	err := s.publishMachines(ctx, append(beside, serving))
+	if err == nil && !serving.State.Running() {
+		status.MachinesETag = serving.ETag()
+	}
+	return err
+}
+
+// machinesAreKnown reports whether the provider IDs can be taken for true for now. The Nodes show any change but one
+// that replaces all machines at once, and that takes an operation on the pool.
+func (s signedIn) machinesAreKnown(pool azurePool) bool {
+	arm := s.session.Azure.ARM
+	switch {
+	case arm.FullCheck || pool.ETag() == "" || !kube.DisconnectedAt(s.cluster).IsZero() || !agentpools.NodesAccountFor(pool.Pool, pool.Observed):
+		return false
+	case pool.State == azure.Updating || pool.ETag() == s.pool.Object.Status.MachinesETag:
+		return true
+	case !arm.CanSpare(http.MethodGet, s.session.Target.GroupID()):
+		// Nearly every such operation was an edit that left the machines alone, so the list yields to other edits.
+		s.RequeueBy(s.Clock.Now().Add(s.Timings.Poll))
+		return true
+	}
+	return false
+}
 
 // publishMachines lists the pools' machines. It takes the replicas and the provider IDs from one list, so that they always agree.
 func (s signedIn) publishMachines(ctx context.Context, own []azurePool) error {

@@ -3,16 +3,13 @@ package machinepool
 import (
 	"context"
 	"errors"
-	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure"
 	"github.com/capaks/cluster-api-provider-aks/azure/services/agentpools"
 	"github.com/capaks/cluster-api-provider-aks/azure/versions"
-	"github.com/capaks/cluster-api-provider-aks/internal/kube"
 )
 
 // publish copies what Azure shows into Kubernetes, on every reconcile. It reports whether the pool is available.
@@ -27,7 +24,6 @@ func (s signedIn) publish(ctx context.Context, found findings) (available bool, 
 		s.SetCondition(infrav1.AvailableCondition, azure.Waiting(infrav1.CreatingReason, "The pool has not been provisioned yet"))
 		return false, nil
 	}
-	before := *status
 	status.AzureName = serving.Name()
 	// Azure shows the target version from the moment that an upgrade starts.
 	if version := ptr.Deref(serving.Resource.Properties.CurrentOrchestratorVersion, ""); version != "" && serving.State == azure.Succeeded {
@@ -36,32 +32,10 @@ func (s signedIn) publish(ctx context.Context, found findings) (available bool, 
 	if serving.State == azure.Succeeded || serving.Image.Unfinished {
 		s.publishImage(ctx, *serving)
 	}
-	var machinesErr error
-	if len(found.beside) == 0 && !changedSince(before, *status) && s.machinesAreKnown(*serving) {
-		status.Replicas, status.Initialization.Provisioned = serving.Count(), new(true)
-	} else {
-		machinesErr = s.publishMachines(ctx, append(found.beside, *serving))
-	}
+	machinesErr := s.keepMachinesCurrent(ctx, *serving, found.beside)
 	replicasErr := s.mirrorReplicas(ctx, serving.Observed)
 	unavailable := s.Report(infrav1.AvailableCondition, s.unavailable(serving.Observed))
 	return unavailable == nil, errors.Join(machinesErr, replicasErr)
-}
-
-// changedSince reports whether a pool may have had its machines replaced since its last reconcile, or that reconcile did
-// not get to list them.
-func changedSince(before, now infrav1.AzureManagedMachinePoolStatus) bool {
-	synced := kube.FindCondition(before.Conditions, infrav1.SyncedCondition)
-	// A plain update that replaces the machines of a scale set does so one at a time, which the Nodes show.
-	isNotPlain := func(operation infrav1.RunningOperation) bool { return operation.State != string(azure.Updating) }
-	onlyUpdating := synced.Reason == infrav1.UpdatingReason && !slices.ContainsFunc(before.RunningOperations, isNotPlain)
-	return !before.Ready || synced.Status != metav1.ConditionTrue && !onlyUpdating ||
-		before.AzureName != now.AzureName || before.Version != now.Version || before.NodeImageVersion != now.NodeImageVersion
-}
-
-// machinesAreKnown reports whether the provider IDs can be taken for true without a list of the machines.
-func (s signedIn) machinesAreKnown(pool azurePool) bool {
-	nodesAreCurrent := kube.DisconnectedAt(s.cluster).IsZero()
-	return nodesAreCurrent && !s.session.Azure.ARM.FullCheck && agentpools.NodesAccountFor(pool.Pool, pool.Observed)
 }
 
 // unavailable returns why a pool that has been provisioned does not serve, or nil.

@@ -21,21 +21,37 @@ import (
 
 // Setup adds the controller and its watches to a manager.
 func (r *Reconciler) Setup(mgr ctrl.Manager, concurrency int) error {
-	intentOrNodesChanged := predicate.Or[client.Object](reconciler.IntentChanged, NodesChanged)
+	intentChanged := predicate.And[client.Object](reconciler.IntentChanged, moreThanObservationsChanged)
+	intentOrNodesChanged := predicate.Or[client.Object](intentChanged, NodesChanged)
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&infrav1.AzureManagedMachinePool{}, builder.WithPredicates(r.Echoes.NotOurs())).
 		WithOptions(r.ControllerOptions(concurrency)).
 		Watches(&infrav1.AzureManagedMachinePool{}, scheduler.UnfinishedFirst).
 		Watches(&infrav1.AzureManagedMachinePool{}, reconciler.Enqueue(r.StalledBySibling), builder.WithPredicates(reconciler.MoreThanRecordsChanged)).
 		Watches(&clusterv1.MachinePool{}, reconciler.Enqueue(r.OfMachinePool), builder.WithPredicates(intentOrNodesChanged)).
-		Watches(&clusterv1.Cluster{}, reconciler.Enqueue(r.OfCluster), builder.WithPredicates(reconciler.IntentChanged)).
-		Watches(&infrav1.AzureManagedControlPlane{}, reconciler.Enqueue(r.OfCluster), builder.WithPredicates(reconciler.MoreThanRecordsChanged, reconciler.IntentChanged)).
-		Watches(&infrav1.AzureManagedControlPlane{}, reconciler.Enqueue(r.UnsettledOf), builder.WithPredicates(reconciler.MoreThanRecordsChanged, noLongerCreating)).
+		Watches(&clusterv1.Cluster{}, reconciler.Enqueue(r.OfCluster), builder.WithPredicates(intentChanged)).
+		Watches(&infrav1.AzureManagedControlPlane{}, reconciler.Enqueue(r.OfCluster), builder.WithPredicates(reconciler.MoreThanRecordsChanged, intentChanged)).
+		Watches(&infrav1.AzureManagedControlPlane{}, reconciler.Enqueue(r.UnsettledOf), builder.WithPredicates(reconciler.MoreThanRecordsChanged, notStillCreating)).
 		Watches(&rolloutv1.RolloutPolicy{}, r.WakeOnRollout(scheduler.Pool)).
 		WatchesMetadata(kube.MetadataOf(kube.SecretKind), reconciler.Enqueue(r.NeedingSecret)).
 		WatchesRawSource(r.Scheduler.Source(scheduler.Pool)).
 		Complete(r)
 }
+
+// moreThanObservationsChanged drops the edits of a spec that only pass on what Azure has: a MachinePool's provider IDs,
+// which the cache does not keep, and a Cluster's endpoint.
+var moreThanObservationsChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	same := false
+	switch before := e.ObjectOld.(type) {
+	case *clusterv1.MachinePool:
+		same = equality.Semantic.DeepEqual(before.Spec, e.ObjectNew.(*clusterv1.MachinePool).Spec)
+	case *clusterv1.Cluster:
+		spec := e.ObjectNew.(*clusterv1.Cluster).Spec
+		spec.ControlPlaneEndpoint = before.Spec.ControlPlaneEndpoint
+		same = equality.Semantic.DeepEqual(before.Spec, spec)
+	}
+	return !same || reconciler.MetadataChanged(e.ObjectOld, e.ObjectNew)
+}}
 
 // NodesChanged lets through the updates of a MachinePool in which a Node joins, leaves or changes its readiness.
 var NodesChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
@@ -72,15 +88,18 @@ func (r *Reconciler) OfCluster(ctx context.Context, object client.Object) ([]cli
 	return r.poolsWhere(ctx, object, func(*infrav1.AzureManagedMachinePool) bool { return true })
 }
 
-// UnsettledOf maps a control plane to those of its pools that may be waiting for it. The others need nothing of its status.
+// UnsettledOf maps a control plane to those of its pools that may be waiting for it. While it is in trouble that is all
+// of them, since the cause, such as a revoked identity, may be theirs too.
 func (r *Reconciler) UnsettledOf(ctx context.Context, controlPlane client.Object) ([]client.ObjectKey, error) {
+	severity := kube.FindCondition(controlPlane.(*infrav1.AzureManagedControlPlane).Status.Conditions, infrav1.SyncedCondition).Severity
+	inTrouble := severity == infrav1.ConditionSeverityError || severity == infrav1.ConditionSeverityWarning
 	return r.poolsWhere(ctx, controlPlane, func(pool *infrav1.AzureManagedMachinePool) bool {
-		return scheduler.Unfinished(pool, pool.Status.Conditions) || !kube.IsTrue(pool.Status.Conditions, infrav1.AvailableCondition)
+		return inTrouble || scheduler.Unfinished(pool, pool.Status.Conditions) || !kube.IsTrue(pool.Status.Conditions, infrav1.AvailableCondition)
 	})
 }
 
-// noLongerCreating drops the updates in which a new control plane only goes from creating one resource to creating the next.
-var noLongerCreating = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+// notStillCreating drops the updates in which a new control plane only goes from creating one resource to creating the next.
+var notStillCreating = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	creating := func(object client.Object) bool {
 		status := object.(*infrav1.AzureManagedControlPlane).Status
 		return !status.Initialized && kube.FindCondition(status.Conditions, infrav1.SyncedCondition).Reason == infrav1.CreatingReason

@@ -6,6 +6,7 @@ package managedcluster
 import (
 	"context"
 	"errors"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -94,7 +95,10 @@ func (r *Reconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctrl.Resu
 // control plane says all that there is to say.
 func report(ctx context.Context, request *reconciler.Request, managed *infrav1.AzureManagedCluster, parts parts) (ctrl.Result, error) {
 	reason, message := parts.headline()
-	if len(managed.Status.Conditions) == 0 && !parts.controlPlane.Status.Initialized && message == "" {
+	status := parts.controlPlane.Status
+	stage := kube.FindCondition(status.Conditions, infrav1.SyncedCondition).Reason
+	beingCreated := !status.Initialized && slices.Contains([]string{"", infrav1.CreatingReason, infrav1.WaitingForPoolsReason}, stage)
+	if len(managed.Status.Conditions) == 0 && beingCreated && message == "" {
 		return ctrl.Result{}, nil
 	}
 	request.ReportAvailableDespite(reason, message)

@@ -19,25 +19,25 @@ const carriedMemory = time.Hour
 
 // carried is what a reconcile of a new control plane has left unsaved.
 type carried struct {
-	// after is the stored annotation, and records is the one that follows it.
-	after, records string
+	// base is the stored annotation, and records is the one that follows it.
+	base, records string
 	// operations are those of a status that has not been written.
 	operations []infrav1.Future
-	// since is when the control plane first carried anything.
-	since time.Time
+	// since is when the control plane first carried anything, and partCreatedAt is that of the Request.
+	since, partCreatedAt time.Time
 }
 
 // carry keeps the unsaved records for the next reconcile if they may wait that long, and reports whether it did.
 func (r *Request) carry(outcome outcome) bool {
 	controlPlane, isControlPlane := r.object.(*infrav1.AzureManagedControlPlane)
 	asPlanned := outcome.inconclusive || outcome.severity == infrav1.ConditionSeverityInfo && outcome.reason == infrav1.CreatingReason
-	if !isControlPlane || controlPlane.Status.Initialized || !asPlanned || len(r.later) > 0 || r.clusterUnsaved || !r.hasUnsavedRecords() {
+	if !isControlPlane || controlPlane.Status.Initialized || !asPlanned || len(r.later)+len(r.onceSaved) > 0 || r.mustNotCarry || !r.hasUnsavedRecords() {
 		return false
 	}
 	r.carryingSince = cmp.Or(r.carryingSince, r.Clock.Now())
 	r.Carried.Set(r.object.GetUID(), carried{
-		after: lastapplied.Text(r.stored), records: lastapplied.Text(r.object),
-		operations: slices.Clone(*r.status.Operations), since: r.carryingSince,
+		base: lastapplied.Text(r.stored), records: lastapplied.Text(r.object),
+		operations: slices.Clone(*r.status.Operations), since: r.carryingSince, partCreatedAt: r.partCreatedAt,
 	}, carriedMemory)
 	return true
 }
@@ -46,19 +46,26 @@ func (r *Request) carry(outcome outcome) bool {
 func (r *Request) takeCarried() {
 	value, _ := r.Carried.Get(r.object.GetUID())
 	last, ok := value.(carried)
-	if ok && last.after != lastapplied.Text(r.stored) {
+	if ok && last.base != lastapplied.Text(r.stored) {
 		r.Carried.Delete(r.object.GetUID())
 	} else if ok {
 		r.setRecords(last.records)
-		r.carryingSince = last.since
+		r.carryingSince, r.partCreatedAt = last.since, last.partCreatedAt
 		if len(*r.status.Conditions) == 0 {
 			*r.status.Operations = slices.Clone(last.operations)
 		}
 	}
 }
 
-// mayStaySilent reports whether a reconcile that carries its records can leave the status unwritten too. It can if it has
-// just asked for a new cluster's network, which takes seconds. The next one reports an operation that still runs.
+// mayStaySilent reports whether a reconcile that carries its records can leave the status unwritten too. It can if a new
+// cluster's network has just been asked for, which takes seconds. The next poll reports an operation that still runs.
 func (r *Request) mayStaySilent() bool {
-	return len(*r.status.Conditions) == 0 && r.createdOnlyParts && r.Clock.Since(r.carryingSince) < r.Timings.AwaitOwner
+	return len(*r.status.Conditions) == 0 &&
+		r.Clock.Since(r.partCreatedAt) < r.Timings.Poll && r.Clock.Since(r.carryingSince) < r.Timings.NewObjectSilence
+}
+
+// PollsSilently reports whether a control plane has no status because it waits for its network.
+func (e *Env) PollsSilently(controlPlane *infrav1.AzureManagedControlPlane) bool {
+	_, carries := e.Carried.Get(controlPlane.UID)
+	return carries && len(controlPlane.Status.Conditions) == 0
 }

@@ -27,7 +27,7 @@ func (r *Request) Edit(ctx context.Context, change func(client.Object)) error {
 }
 
 // EditLater applies a change to the working copy now, and on the API server with the next write. That comes before any
-// write to Azure, and at the latest at the end of the reconcile.
+// write to Azure. A reconcile that stops short may drop the change, so each one must ask for it again.
 func (r *Request) EditLater(change func(client.Object)) {
 	if changes(r.object, change) {
 		change(r.object)
@@ -54,15 +54,31 @@ func (r *Request) hasUnsavedRecords() bool {
 	return lastapplied.Text(r.object) != lastapplied.Text(r.stored)
 }
 
-// flush writes the changes that were put off, if there are any.
-func (r *Request) flush(ctx context.Context) error {
-	if len(r.later) == 0 && !r.hasUnsavedRecords() {
-		return nil
+// OnceSaved runs work now if no change has been put off. Otherwise it runs once they are written, before any write to Azure.
+func (r *Request) OnceSaved(ctx context.Context, work func(context.Context) error) error {
+	if len(r.later) == 0 {
+		return work(ctx)
 	}
-	return r.patch(ctx, func(client.Object) {})
+	r.onceSaved = append(r.onceSaved, work)
+	return nil
 }
 
-// dropUnsaved gives up the changes that were put off, so that they cause no write of the status.
+// flush writes the changes that were put off, if there are any, and does the work that has waited for them.
+func (r *Request) flush(ctx context.Context) error {
+	if len(r.later) > 0 || r.hasUnsavedRecords() {
+		if err := r.patch(ctx, func(client.Object) {}); err != nil {
+			return err
+		}
+	}
+	for ; len(r.onceSaved) > 0; r.onceSaved = r.onceSaved[1:] {
+		if err := r.onceSaved[0](ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// dropUnsaved takes the unsaved records and finalizers out of the working copy, so that they cause no write of the status.
 func (r *Request) dropUnsaved() {
 	r.later = nil
 	r.object.SetAnnotations(maps.Clone(r.stored.GetAnnotations()))
@@ -113,7 +129,7 @@ func (r *Request) patch(ctx context.Context, change func(client.Object)) error {
 	}
 	changeAll(r.stored)
 	change(r.object)
-	r.later = nil
+	r.later, r.mustNotCarry = nil, false
 	return nil
 }
 

@@ -88,9 +88,8 @@ func (r *Request) finish(ctx context.Context, err error, watchesOperation bool) 
 		}
 	}
 	r.dropUnsaved()
-	if r.recordsStored && !outcome.polling && !outcome.inconclusive {
-		// An earlier step may have something to do about a record that a later one has changed, and no poll is coming.
-		defer r.wake()
+	if r.needsSecondLook && !outcome.polling && !outcome.inconclusive {
+		defer r.wake() // No poll is coming, and our own write wakes nobody.
 	}
 	if outcome.inconclusive && r.hasNothingToSay() || carries && !watchesOperation && r.mayStaySilent() {
 		return r.requeue(outcome, watchesOperation), outcome.failure

@@ -20,9 +20,11 @@ func (r *Request) Pause(ctx context.Context) error {
 	if _, moving := r.object.GetAnnotations()[clusterctlv1.DeleteForMoveAnnotation]; moving {
 		return nil
 	}
+	r.takeCarried() // It is stored in the same write, and so moves with the object.
 	if err := r.Annotate(ctx, clusterctlv1.BlockMoveAnnotation, ""); err != nil {
 		return err
 	}
+	r.dropUnsaved()
 	return r.saveStatus(ctx)
 }
 

@@ -51,7 +51,7 @@ func (s *RecordStore) Note(id azure.ID, record async.Record) error {
 	}
 	s.annotation = next
 	s.request.setRecords(text)
-	s.request.clusterUnsaved = s.request.clusterUnsaved || id.IsA("managedClusters")
+	s.request.mustNotCarry = s.request.mustNotCarry || id.IsA("managedClusters")
 	return nil
 }
 
@@ -101,7 +101,7 @@ func (s *RecordStore) save(ctx context.Context, next lastapplied.Annotation) err
 	if err := s.request.Annotate(ctx, infrav1.LastAppliedAnnotation, text); err != nil {
 		return fmt.Errorf("storing the last-applied annotation: %w", err)
 	}
-	s.annotation, s.request.recordsStored = next, true
+	s.annotation, s.request.needsSecondLook = next, true
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package reconciler
 
 import (
+	"context"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -27,13 +28,16 @@ type Request struct {
 	stored client.Object
 	// later holds the changes that were put off, apart from those to the records.
 	later []func(client.Object)
-	// clusterUnsaved is set once a change to the record of the AKS cluster itself has been put off.
-	clusterUnsaved bool
-	// createdOnlyParts is set while the reconcile's last write has made one of the resources that a new cluster starts with.
-	createdOnlyParts bool
-	carryingSince    time.Time
-	// recordsStored is set once a step has had to store a record at once.
-	recordsStored bool
+	// onceSaved holds the work that has to come after those changes are written.
+	onceSaved []func(context.Context) error
+	// mustNotCarry is set once a change to the record of the AKS cluster itself has been put off.
+	mustNotCarry bool
+	// partCreatedAt is when the last write was made, if that made one of the resources that a new cluster starts with.
+	partCreatedAt time.Time
+	// carryingSince is when a new control plane first kept records in memory.
+	carryingSince time.Time
+	// needsSecondLook is set once a step has stored a record, which an earlier step may have something to do about.
+	needsSecondLook bool
 
 	// reported holds the conditions that this reconcile has set. They get the object's generation at its end,
 	// since the reconcile may write to the spec itself.
@@ -80,7 +84,7 @@ func (r *Request) AwaitEvent(reason, message string) error {
 // AwaitOwner returns the wait of an object that has no owner yet. Cluster API owns nearly every object within moments,
 // so the status of a new one says nothing at first, which saves a write.
 func (r *Request) AwaitOwner(message string) error {
-	left := r.Timings.AwaitOwner - r.Clock.Since(r.object.GetCreationTimestamp().Time)
+	left := r.Timings.NewObjectSilence - r.Clock.Since(r.object.GetCreationTimestamp().Time)
 	if left > 0 && len(*r.status.Conditions) == 0 {
 		return &scheduler.DeferredError{After: left}
 	}

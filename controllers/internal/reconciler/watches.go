@@ -44,12 +44,15 @@ func InNamespaceOf(object client.Object, name string) []client.ObjectKey {
 
 // IntentChanged lets through what a person changes on an object, and not what its controller reports.
 var IntentChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-	before, after := e.ObjectOld, e.ObjectNew
-	return before.GetGeneration() != after.GetGeneration() ||
-		!maps.Equal(before.GetAnnotations(), after.GetAnnotations()) ||
+	return e.ObjectOld.GetGeneration() != e.ObjectNew.GetGeneration() || MetadataChanged(e.ObjectOld, e.ObjectNew)
+}}
+
+// MetadataChanged reports whether an object's annotations or labels have changed, or its deletion has been requested.
+func MetadataChanged(before, after client.Object) bool {
+	return !maps.Equal(before.GetAnnotations(), after.GetAnnotations()) ||
 		!maps.Equal(before.GetLabels(), after.GetLabels()) ||
 		!equality.Semantic.DeepEqual(before.GetDeletionTimestamp(), after.GetDeletionTimestamp())
-}}
+}
 
 // ConnectionLost lets through the updates of a Cluster in which Cluster API loses its connection to it.
 var ConnectionLost = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {

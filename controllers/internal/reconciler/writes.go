@@ -45,7 +45,10 @@ func (s *RecordStore) Wrote(ctx context.Context, write async.Write) {
 		eventType = corev1.EventTypeWarning
 		note += ", which had been deleted outside Cluster API"
 	}
-	if r.createdOnlyParts = r.isPartOfFirstCreate(write); !r.createdOnlyParts {
+	if s.isPartOfFirstCreate(write) {
+		r.partCreatedAt = r.Clock.Now()
+	} else {
+		r.partCreatedAt = time.Time{}
 		r.Event(eventType, string(write.Action), write.ID.Short(), note)
 	}
 	if write.Action == async.Update {
@@ -70,13 +73,20 @@ func (s *RecordStore) Wrote(ctx context.Context, write async.Write) {
 
 // isPartOfFirstCreate reports whether a write makes one of the resources that a new cluster starts with, such as its
 // network. The event for the cluster stands for them all.
-func (r *Request) isPartOfFirstCreate(write async.Write) bool {
-	controlPlane, isControlPlane := r.object.(*infrav1.AzureManagedControlPlane)
-	return isControlPlane && !controlPlane.Status.Initialized && write.Action == async.Create && !write.ID.IsA("managedClusters")
+func (s *RecordStore) isPartOfFirstCreate(write async.Write) bool {
+	controlPlane, isControlPlane := s.request.object.(*infrav1.AzureManagedControlPlane)
+	if !isControlPlane || controlPlane.Status.Initialized || write.Action != async.Create || write.ID.IsA("managedClusters") {
+		return false
+	}
+	// A move leaves an old cluster without a status.
+	return !slices.ContainsFunc(s.Recorded(), func(id azure.ID) bool {
+		record, _ := s.Record(id)
+		return id.IsA("managedClusters") && record.Existed
+	})
 }
 
-// UpdatedAt returns the eTag that a resource had when Azure took this reconcile's update of it, or "".
-func (s *RecordStore) UpdatedAt(id azure.ID) string { return s.updates[id.Key()] }
+// ETagBeforeUpdate returns the eTag that a resource had when Azure took this reconcile's update of it, or "".
+func (s *RecordStore) ETagBeforeUpdate(id azure.ID) string { return s.updates[id.Key()] }
 
 func (s *RecordStore) log(ctx context.Context, write async.Write) {
 	differences := make([]string, len(write.Differences))

@@ -37,8 +37,8 @@ type Timings struct {
 	LongOperation time.Duration
 	// Gather is how long a RolloutPolicy collects its clusters' events before it is reconciled (1 second).
 	Gather time.Duration
-	// AwaitOwner is how long a new object waits for Cluster API to own it before its status says so (1 minute).
-	AwaitOwner time.Duration
+	// NewObjectSilence is how long a new object may have no status while it waits for its owner or its network (1 minute).
+	NewObjectSilence time.Duration
 	// KeepDeletedSecret is how long an identity's Secret is held, to see whether its clusters are being deleted too (15 seconds).
 	KeepDeletedSecret time.Duration
 	// FirstTokenRetry is the wait after a cluster has issued no token. It doubles up to LongestRetry (5 seconds).
@@ -65,7 +65,7 @@ func NewTimings(poll, resync time.Duration) Timings {
 		Arrival:           4 * poll,
 		LongOperation:     60 * poll,
 		Gather:            poll / 15,
-		AwaitOwner:        4 * poll,
+		NewObjectSilence:  4 * poll,
 		KeepDeletedSecret: poll,
 		FirstTokenRetry:   poll / 3,
 		TurnedAway:        poll / 150,
