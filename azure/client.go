@@ -87,7 +87,7 @@ type Client struct {
 	// Urgent is set while the reconcile works on a change and is not just a background check. Urgent calls may use the
 	// budget's reserve. Writes, and the reads just before them, are always urgent.
 	Urgent bool
-	// NewEdit is set if the object matched Azure until the edit that this reconcile is the first to see.
+	// NewEdit is set if a control plane matched Azure until the edit that this reconcile is the first to see.
 	NewEdit bool
 	// ResyncStart is when the current resync period began. Only a Seldom query uses a cached read from before that time.
 	ResyncStart time.Time

@@ -34,7 +34,7 @@ type observation struct {
 	digest Digest
 	err    error
 	at     time.Time
-	// reader identifies the reconcile that made the call.
+	// reader identifies the reconcile that made the read. It is 0 for the answer to a write.
 	reader uint64
 	// confirmedAt is when a list last showed the same body. It is zero once a list has shown another.
 	confirmedAt time.Time

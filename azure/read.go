@@ -86,7 +86,7 @@ func (c *Client) ForgetAround(id ID) {
 	c.observations.forgetAround(id, c.trail.serial)
 }
 
-// Remember caches the body with which Azure has answered a write, for the reads that need not be fresh.
+// Remember caches the body with which Azure has answered a write. For a few seconds, it serves the reads that need not be fresh.
 func (c *Client) Remember(id ID, apiVersion string, body []byte) {
 	never := func(observation) bool { return false }
 	_, placeholder := c.observations.lookup(c.keyOf(Query{ID: id, APIVersion: apiVersion}), id, false, never)
@@ -258,6 +258,8 @@ func (c *Client) usable(query Query, entry observation) bool {
 	// Errors are cached for a moment too. Otherwise the status update that reports one would trigger another call.
 	case query.Freshness == Recent, query.Freshness == JustRead, entry.err != nil:
 		return age < min(c.options.Poll/2, time.Second)
+	case entry.reader == 0:
+		return age < c.options.Poll/watchedReadsPerPoll
 	case query.Freshness == Watched && c.Urgent:
 		// The write that the edit calls for has its own fresh read.
 		justConfirmed := c.options.Clock.Since(entry.confirmedAt) <= confirmedPolls*c.options.Poll

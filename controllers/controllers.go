@@ -141,6 +141,7 @@ func newEnv(options Options, cached client.Client, live client.Reader, recorder 
 		PendingWrites: utilcache.NewExpiring(),
 		Echoes:        reconciler.NewEchoes(),
 		Carried:       utilcache.NewExpiring(),
+		ListedOnce:    utilcache.NewExpiring(),
 		Scheduler: scheduler.New(scheduler.Options{
 			Clock:       options.Azure.Clock,
 			Timings:     timings,

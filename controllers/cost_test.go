@@ -301,3 +301,25 @@ func TestARefusedLookUpHidesNothingFromAnotherCluster(t *testing.T) {
 
 	w.Expect(get[controlPlane](w, "other").Status.AvailableUpgrades).NotTo(BeEmpty())
 }
+
+func TestAListThatFindsTheSameMachinesAfterAnOperationIsRepeatedOnce(t *testing.T) {
+	t.Parallel()
+	w := restingDemo(t)
+	w.setInAzure(w.poolID("user"), "properties.nodeLabels", drift.Document{"theirs": "new"})
+
+	w.Expect([]int{w.machineListsIn(listPeriod), w.machineListsIn(resync), w.machineListsIn(resync)}).To(HaveExactElements(1, 1, 0))
+}
+
+func TestAnEditThatTheCachedClusterMatchesIsStillComparedWithAzure(t *testing.T) {
+	t.Parallel()
+	w := restingDemo(t)
+	w.setInAzure(w.clusterID(), "tags.a", "b")
+	w.runFor(2 * listPeriod)
+	w.setInAzure(w.clusterID(), "tags.a", "other")
+	writes := w.writes()
+
+	edit(w, name, func(cp *controlPlane) { cp.Spec.ASOManagedClusterPatches = []string{"spec: {tags: {a: b}}"} })
+	w.reconcile(work{w.manager.controlPlanes, name})
+
+	w.Expect(writes()).To(ConsistOf(patchDemoCluster))
+}

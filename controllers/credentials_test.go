@@ -192,3 +192,19 @@ func TestNoStatusMakesTheEntraTokenGoToAServerThatASecretNames(t *testing.T) {
 	w.Expect(w.workloads.calls).To(BeEmpty())
 	w.Expect(w.kubeconfigText()).To(Equal(admin))
 }
+
+func TestCredentialsThatWereMissingDuringAnUpdateAreFetchedAgainAfterIt(t *testing.T) {
+	t.Parallel()
+	w := restingDemo(t)
+	w.raiseTier()
+	w.runFor(0)
+	w.delete(get[corev1.Secret](w, name+"-kubeconfig"))
+	w.runFor(0)
+	w.showConnection(metav1.ConditionFalse)
+	w.runFor(0)
+	fetches := w.credentialFetches()
+
+	w.settle()
+
+	w.Expect(fetches()).To(HaveLen(1))
+}

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/controllers/internal/scheduler"
 	"github.com/capaks/cluster-api-provider-aks/internal/lastapplied"
 	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
 )
@@ -98,4 +99,17 @@ func TestAClusterWithoutAStatusIsNotTakenForANewOne(t *testing.T) {
 	w.wipeEveryStatus()
 	w.runFor(poll)
 	w.Expect(get[infrav1.AzureManagedCluster](w, name).Status.Ready).To(BeTrue())
+}
+
+func TestAControlPlaneThatStopsPollingUnfinishedLooksAtItsPoolsAgain(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.addCluster(name)
+	var woken []string
+	w.manager.Scheduler.Wake = func(key scheduler.Key) { woken = append(woken, key.Name) }
+
+	w.untilShown(controlPlaneConditions, infrav1.NoSystemPoolReason)
+
+	w.Expect(w.manager.Polls(w.controlPlane())).To(BeFalse())
+	w.Expect(woken).To(ConsistOf(name))
 }

@@ -19,6 +19,10 @@ import (
 func CreateResource[T any](ctx context.Context, c Client, spec Spec[T]) (Result[T], error) {
 	c = c.concealing(spec.Rules, spec.Desired, spec.Initial)
 	seen, due, err := decide(ctx, c, spec, spec.Freshness)
+	if due == nil && spec.Freshness == azure.Watched && c.ARM.NewEdit {
+		// No write will bring a fresh read, and an edit must not count as applied on an old one.
+		seen, due, err = decide(ctx, c, spec, azure.Recent)
+	}
 	preview(ctx, c, spec, seen, err)
 	if due == nil {
 		return seen, err

@@ -56,16 +56,10 @@ func (r *Reconciler) WaitingForPool(ctx context.Context, pool client.Object) ([]
 		return nil, err
 	}
 	settled := kube.IsTrue(controlPlane.Status.Conditions, infrav1.SyncedCondition)
-	if (settled || awaitsOwnOperation(controlPlane) || r.PollsSilently(controlPlane)) && !mayLackPodSubnet(pool) {
+	if (settled || r.Polls(controlPlane)) && !mayLackPodSubnet(pool) {
 		return nil, nil
 	}
 	return reconciler.InNamespaceOf(pool, controlPlane.Name), nil
-}
-
-// awaitsOwnOperation reports whether a control plane is polling an operation, after which it looks at its pools anyway.
-func awaitsOwnOperation(controlPlane *infrav1.AzureManagedControlPlane) bool {
-	synced := kube.FindCondition(controlPlane.Status.Conditions, infrav1.SyncedCondition)
-	return synced.Severity == infrav1.ConditionSeverityInfo && len(controlPlane.Status.RunningOperations) > 0
 }
 
 // mayLackPodSubnet reports whether an object is a pool that names a pod subnet, and that Azure has yet to match.

@@ -156,9 +156,10 @@ func (p Publisher) fetch(
 		return configs, err
 	}
 	status := &infrav1.KubeconfigsStatus{Digest: digestOf(observed, configs), Expires: metav1.NewTime(configs.Expires)}
-	past.fetchedAt, past.disconnectedAt, past.fetchedDuring = time.Time{}, kube.DisconnectedAt(p.Cluster), operationOf(observed)
 	// A rotation, or the update that has made the known credentials unfit, may yet change these. They are then fetched again after it.
-	mayChange := observed.Rotating() || observed.State.Running() && need == managedclusters.Needed
+	unfit := need == managedclusters.Needed || p.ControlPlane.Status.Kubeconfigs.ETag == "" && past.fetchedDuring == operationOf(observed)
+	mayChange := observed.Rotating() || observed.State.Running() && unfit
+	past.fetchedAt, past.disconnectedAt, past.fetchedDuring = time.Time{}, kube.DisconnectedAt(p.Cluster), operationOf(observed)
 	if !mayChange {
 		status.ETag, past.fetchedAt = observed.ETag(), p.Request.Clock.Now()
 	}

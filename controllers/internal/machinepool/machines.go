@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -27,11 +28,25 @@ func (s signedIn) keepMachinesCurrent(ctx context.Context, serving azurePool, be
 		status.Replicas, status.Initialization.Provisioned = serving.Count(), new(true)
 		return nil
 	}
-	err := s.publishMachines(ctx, append(beside, serving))
-	if err == nil && !serving.State.Running() {
-		status.MachinesETag = serving.ETag()
+	before := s.pool.Object.Spec.ProviderIDList
+	if err := s.publishMachines(ctx, append(beside, serving)); err != nil || serving.State.Running() {
+		return err
 	}
-	return err
+	if status.MachinesETag != serving.ETag() && slices.Equal(before, s.pool.Object.Spec.ProviderIDList) {
+		// The list may lag behind the operation, and no Node would show that.
+		s.ListedOnce.Set(s.pool.Object.UID, s.Clock.Now(), s.Timings.FullCheck)
+	} else if s.secondListIsDue() {
+		s.ListedOnce.Delete(s.pool.Object.UID)
+	}
+	status.MachinesETag = serving.ETag()
+	return nil
+}
+
+// secondListIsDue reports whether a list in an earlier resync period has found the machines unchanged after an operation.
+func (s signedIn) secondListIsDue() bool {
+	value, _ := s.ListedOnce.Get(s.pool.Object.UID)
+	listedAt, ok := value.(time.Time)
+	return ok && listedAt.Before(s.session.Azure.ARM.ResyncStart)
 }
 
 // machinesAreKnown reports whether the provider IDs can be taken for true for now. The Nodes show any change but one
@@ -39,7 +54,9 @@ func (s signedIn) keepMachinesCurrent(ctx context.Context, serving azurePool, be
 func (s signedIn) machinesAreKnown(pool azurePool) bool {
 	arm := s.session.Azure.ARM
 	switch {
-	case arm.FullCheck || pool.ETag() == "" || !kube.DisconnectedAt(s.cluster).IsZero() || !agentpools.NodesAccountFor(pool.Pool, pool.Observed):
+	case arm.FullCheck || s.secondListIsDue():
+		return false
+	case pool.ETag() == "" || !kube.DisconnectedAt(s.cluster).IsZero() || !agentpools.NodesAccountFor(pool.Pool, pool.Observed):
 		return false
 	case pool.State == azure.Updating || pool.ETag() == s.pool.Object.Status.MachinesETag:
 		return true

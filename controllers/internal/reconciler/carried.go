@@ -5,7 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
+	"github.com/capaks/cluster-api-provider-aks/internal/kube"
 	"github.com/capaks/cluster-api-provider-aks/internal/lastapplied"
 )
 
@@ -64,8 +67,18 @@ func (r *Request) mayStaySilent() bool {
 		r.Clock.Since(r.partCreatedAt) < r.Timings.Poll && r.Clock.Since(r.carryingSince) < r.Timings.NewObjectSilence
 }
 
-// PollsSilently reports whether a control plane has no status because it waits for its network.
-func (e *Env) PollsSilently(controlPlane *infrav1.AzureManagedControlPlane) bool {
-	_, carries := e.Carried.Get(controlPlane.UID)
-	return carries && len(controlPlane.Status.Conditions) == 0
+// Polls reports whether a control plane is waiting for an operation, which its status shows unless it is silent.
+func (e *Env) Polls(controlPlane *infrav1.AzureManagedControlPlane) bool {
+	if len(controlPlane.Status.Conditions) == 0 {
+		_, carries := e.Carried.Get(controlPlane.UID)
+		return carries
+	}
+	synced := kube.FindCondition(controlPlane.Status.Conditions, infrav1.SyncedCondition)
+	return synced.Severity == infrav1.ConditionSeverityInfo && len(controlPlane.Status.RunningOperations) > 0
+}
+
+// polls is Polls for an object of any kind.
+func (r *Request) polls(object client.Object) bool {
+	controlPlane, isControlPlane := object.(*infrav1.AzureManagedControlPlane)
+	return isControlPlane && r.Polls(controlPlane)
 }

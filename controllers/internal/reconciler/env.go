@@ -58,6 +58,8 @@ type Env struct {
 	Echoes        *Echoes
 	// Carried holds, by UID, the records that a new control plane has yet to store.
 	Carried *utilcache.Expiring
+	// ListedOnce holds, by UID, when a pool's machines were listed, if a second list is to confirm that one.
+	ListedOnce *utilcache.Expiring
 }
 
 // AllNamespaces returns a reader that lists across namespaces, which a manager that watches only one cannot do from its cache.

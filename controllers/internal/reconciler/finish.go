@@ -79,6 +79,7 @@ func (s *Session) Finish(ctx context.Context, seen Observation, err error) (ctrl
 
 func (r *Request) finish(ctx context.Context, err error, watchesOperation bool) (ctrl.Result, error) {
 	outcome := r.outcomeOf(err)
+	wasPolling := r.polls(r.stored)
 	carries := r.carry(outcome)
 	// A new object that has stopped short of its first record has sent nothing to Azure, and needs no finalizer yet.
 	if !carries && (!outcome.inconclusive || lastapplied.Text(r.object) != "") {
@@ -87,10 +88,17 @@ func (r *Request) finish(ctx context.Context, err error, watchesOperation bool) 
 			outcome = r.outcomeOf(err)
 		}
 	}
-	r.dropUnsaved()
-	if r.needsSecondLook && !outcome.polling && !outcome.inconclusive {
-		defer r.wake() // No poll is coming, and our own write wakes nobody.
+	if !carries && !outcome.inconclusive {
+		r.Carried.Delete(r.object.GetUID())
 	}
+	r.dropUnsaved()
+	defer func() {
+		// A control plane is not woken by its pools while it polls, so it looks at them again if it stops unfinished.
+		stopsPolling := wasPolling && !r.polls(r.object) && outcome.severity != infrav1.ConditionSeverityNone
+		if (r.needsSecondLook || stopsPolling) && !outcome.polling && !outcome.inconclusive {
+			r.wake() // No poll is coming, and our own write wakes nobody.
+		}
+	}()
 	if outcome.inconclusive && r.hasNothingToSay() || carries && !watchesOperation && r.mayStaySilent() {
 		return r.requeue(outcome, watchesOperation), outcome.failure
 	}

@@ -90,7 +90,8 @@ func (r *Request) connect(credential *credentials.Credential, target services.Cl
 	}
 	arm = arm.Concealing(func() []string { return managedclusters.Secrets(target) })
 	arm.Urgent = scheduler.Unfinished(r.object, *r.status.Conditions)
-	arm.NewEdit = arm.Urgent && kube.IsTrue(*r.status.Conditions, infrav1.SyncedCondition)
+	kind, _ := scheduler.KindOf(r.object)
+	arm.NewEdit = kind == scheduler.ControlPlane && arm.Urgent && kube.IsTrue(*r.status.Conditions, infrav1.SyncedCondition)
 	arm.ResyncStart = r.resyncStart()
 	arm.FullCheck = scheduler.InFullCheck(kube.ClusterKey(r.object), arm.ResyncStart, r.Timings)
 	return arm, nil
