@@ -85,6 +85,11 @@ func (c *Client) CanSpare(method string, id ID) bool {
 	return c.budget.CanSpare(buckets[len(buckets)-1])
 }
 
+// IsQuiet reports whether few reads have been made lately in the subscription of a resource.
+func (c *Client) IsQuiet(id ID) bool {
+	return c.budget.IsQuiet(budget.Bucket{Limit: armReads, Scope: id.Subscription().Key()})
+}
+
 func (c *Client) draw(request Request) error {
 	call := c.call(request)
 	if err := c.budget.Take(call); err != nil {

@@ -241,7 +241,11 @@ func TestIdentitiesOfOnePrincipalShareTheirLists(t *testing.T) {
 func TestMachinesAreListedWhenTheNodesCannotVouchForThem(t *testing.T) {
 	t.Parallel()
 	for what, change := range map[string]func(*world){
-		"the pool has one machine":         func(w *world) { w.scaleTo("user", 1); w.settleWithNodes("user") },
+		"the pool has one machine": func(w *world) { w.scaleTo("user", 1); w.settleWithNodes("user") },
+		"the pool's machines can be evicted": func(w *world) {
+			w.addPool(name, "spot", infrav1.NodePoolModeUser, withPoolSpec(w, `scaleSetPriority: Spot`))
+			w.settleWithNodes("spot")
+		},
 		"Cluster API has lost the cluster": func(w *world) { w.showConnection(metav1.ConditionFalse) },
 		"Cluster API has found no Nodes":   func(w *world) { w.showNodes("user") },
 	} {
@@ -322,4 +326,18 @@ func TestAnEditThatTheCachedClusterMatchesIsStillComparedWithAzure(t *testing.T)
 	w.reconcile(work{w.manager.controlPlanes, name})
 
 	w.Expect(writes()).To(ConsistOf(patchDemoCluster))
+}
+
+func TestAnEditThatWaitsForAPoolGoesOutSoonAfterThatPoolsOperation(t *testing.T) {
+	t.Parallel()
+	w := restingDemo(t)
+	// No object declares this pool, so only the watcher can tell that it has finished.
+	w.actInAzure(http.MethodPut, w.poolID("theirs"), drift.Document{"properties": drift.Document{
+		"vmSize": smallSize, "count": 1, "mode": "User", "vnetSubnetID": w.demoSubnetID(),
+	}})
+	writes := w.writes()
+
+	w.raiseTier()
+
+	w.until(operationTime+poll/3, func() bool { return slices.Contains(writes(), putDemoCluster) })
 }

@@ -88,13 +88,18 @@ func (b *Budget) Take(call Call) error { return b.draw(call, 1) }
 func (b *Budget) Check(call Call) error { return b.draw(call, 0) }
 
 // CanSpare reports whether a bucket has room for a background call. Asking changes nothing.
-func (b *Budget) CanSpare(bucket Bucket) bool {
+func (b *Budget) CanSpare(bucket Bucket) bool { return b.holds(bucket, b.needed(bucket, Call{})) }
+
+// IsQuiet reports whether a bucket is nearly full, which says that no burst of calls is under way.
+func (b *Budget) IsQuiet(bucket Bucket) bool { return b.holds(bucket, (1-reserve)*b.size(bucket)) }
+
+func (b *Budget) holds(bucket Bucket, tokens float64) bool {
 	if b.share == 0 {
 		return true
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.refilled(bucket, b.clock.Now()).tokens >= b.needed(bucket, Call{})
+	return b.refilled(bucket, b.clock.Now()).tokens >= tokens
 }
 
 func (b *Budget) draw(call Call, tokens float64) error {

@@ -14,20 +14,23 @@ type fingerprint uint64
 
 var seed = maphash.MakeSeed()
 
-// fingerprintOf hashes the cluster without its pools. Given a pool's name, it hashes that pool instead, together with
-// the cluster's power state and identity.
-func fingerprintOf(cluster drift.Document, pool string) fingerprint {
+// fingerprintOf hashes the cluster, without its pools unless withPools is set. Given a pool's name, it hashes that pool
+// instead, together with the cluster's power state and identity.
+func fingerprintOf(cluster drift.Document, pool string, withPools bool) fingerprint {
 	if cluster == nil {
 		return 0
 	}
 	properties, _ := cluster["properties"].(drift.Document)
 	var part []any
-	if pool == "" {
+	switch {
+	case withPools:
+		part = []any{cluster}
+	case pool == "":
 		top, rest := maps.Clone(cluster), maps.Clone(properties)
 		delete(top, "properties")
 		delete(rest, "agentPoolProfiles")
 		part = []any{top, rest}
-	} else {
+	default:
 		part = []any{properties["powerState"], properties["resourceUID"], profileOf(properties, pool)}
 	}
 	var hash maphash.Hash

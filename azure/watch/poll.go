@@ -220,7 +220,7 @@ func (p *poll[K]) wakeIfChanged(cluster *target[K], body []byte) {
 		if document == nil && body != nil && json.Unmarshal(body, &document) != nil {
 			continue
 		}
-		if fingerprintOf(document, sub.pool) != sub.seen {
+		if fingerprintOf(document, sub.pool, sub.awaitsPools) != sub.seen {
 			p.client.ForgetOnly(cluster.id)
 			p.wake(key)
 		}

@@ -54,6 +54,8 @@ type Interest struct {
 	Seen drift.Document
 	// Running is the state of the operation that the object is waiting for, if any.
 	Running azure.State
+	// AwaitsPools is set if a change to the cluster waits for the operations of its pools.
+	AwaitsPools bool
 }
 
 // Watcher watches on behalf of objects that are identified by a K.
@@ -97,6 +99,8 @@ type subscriber struct {
 	cluster azure.ID
 	pool    string
 	seen    fingerprint
+	// awaitsPools widens the fingerprint to the pools.
+	awaitsPools bool
 	// handled is the hash of the last body that this object was checked against. Without it, a list that lags, or that
 	// shows other fields than a GET does, would wake the object at every poll.
 	handled      azure.Digest
@@ -121,8 +125,11 @@ func (w *Watcher[K]) Watch(key K, interest Interest) {
 	now := w.clock.Now()
 	next := &subscriber{
 		scope:   scopeKey{interest.Client.Identity(), interest.Cluster.Subscription().Key(), interest.APIVersion},
-		cluster: interest.Cluster, pool: interest.Pool, seen: fingerprintOf(interest.Seen, interest.Pool),
-		running: interest.Running, runningSince: now,
+		cluster: interest.Cluster, pool: interest.Pool, seen: fingerprintOf(interest.Seen, interest.Pool, interest.AwaitsPools),
+		running: interest.Running, runningSince: now, awaitsPools: interest.AwaitsPools,
+	}
+	if next.awaitsPools {
+		next.running = azure.Updating
 	}
 	readings, wrote := interest.Client.TakeReadings()
 	w.mu.Lock()

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/capaks/cluster-api-provider-aks/azure"
+	"github.com/capaks/cluster-api-provider-aks/azure/drift"
 )
 
 // Nodes is what a MachinePool's status says about the Nodes of one of its pools.
@@ -35,11 +36,14 @@ func NodesOf(pool Pool) Nodes {
 
 // NodesAccountFor reports whether a pool's count, its provider IDs and the Nodes that Cluster API has found all agree.
 //
-// When no Node matches any provider ID, Cluster API keeps showing the old Nodes. So they prove nothing in a pool of one.
+// When no Node matches any provider ID, Cluster API keeps showing the old Nodes. So they prove nothing in a pool of one,
+// or in a Spot pool, whose machines can all be evicted and made again with no operation on the pool.
 func NodesAccountFor(pool Pool, observed Observed) bool {
 	ids, nodes, count := pool.Object.Spec.ProviderIDList, NodesOf(pool), observed.Count()
 	switch {
 	case observed.State != azure.Succeeded && observed.State != azure.Updating, observed.Stopped():
+		return false
+	case strings.EqualFold(drift.Text(observed.Document, "properties", "scaleSetPriority"), "Spot"):
 		return false
 	case count == nil || int(*count) != len(ids) || nodes.Joined != len(ids) || nodes.All != len(ids):
 		return false

@@ -67,6 +67,9 @@ func upgradeChannel(cluster *acs.ManagedCluster) string {
 // Pools lists the cluster's pools.
 func (o Observed) Pools() []*acs.ManagedClusterAgentPoolProfile { return poolsOf(o.Resource) }
 
+// HasBusyPool reports whether an operation runs on one of the cluster's pools.
+func (o Observed) HasBusyPool() bool { return awaitPools(o, "") != nil }
+
 // HasPoolIn reports whether some pool's nodes or pods lie in a virtual network.
 func (o Observed) HasPoolIn(network azure.ID) bool {
 	return slices.ContainsFunc(o.Pools(), func(pool *acs.ManagedClusterAgentPoolProfile) bool {

@@ -3,7 +3,6 @@ package machinepool
 import (
 	"context"
 	"errors"
-	"net/http"
 	"slices"
 	"time"
 
@@ -60,7 +59,7 @@ func (s signedIn) machinesAreKnown(pool azurePool) bool {
 		return false
 	case pool.State == azure.Updating || pool.ETag() == s.pool.Object.Status.MachinesETag:
 		return true
-	case !arm.CanSpare(http.MethodGet, s.session.Target.GroupID()):
+	case !arm.IsQuiet(s.session.Target.ID()):
 		// Nearly every such operation was an edit that left the machines alone, so the list yields to other edits.
 		s.RequeueBy(s.Clock.Now().Add(s.Timings.Poll))
 		return true

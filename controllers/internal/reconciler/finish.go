@@ -61,12 +61,15 @@ func (s *Session) Finish(ctx context.Context, seen Observation, err error) (ctrl
 		return r.Finish(ctx, err)
 	}
 
+	awaitsPools := r.outcomeOf(err).reason == infrav1.WaitingForPoolsReason
 	result, err := r.finish(ctx, err, seen.operationRuns())
 	interest := watch.Interest{
 		Client: s.Azure.ARM, Cluster: s.Target.ID(), APIVersion: s.Target.APIVersion(), Pool: seen.Pool, Seen: seen.Cluster.Document,
 	}
 	if seen.operationRuns() {
 		interest.Running = seen.State
+	} else if seen.Pool == "" {
+		interest.AwaitsPools = awaitsPools && seen.Cluster.Resource != nil && seen.Cluster.HasBusyPool()
 	}
 	disrupting := seen.operationRuns() && len(s.Gate.history().Started) > 0
 	s.turn.Watch(scheduler.Progress{
