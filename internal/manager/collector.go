@@ -12,7 +12,7 @@ import (
 // or has a small fleet collect all the time. GOMEMLIMIT would stall a fleet that outgrows it.
 const (
 	// heapAllowance is how far the heap may grow between two collections, if that keeps within these percentages.
-	heapAllowance                 = 84 << 20
+	heapAllowance                 = 80 << 20
 	leastGCPercent, mostGCPercent = 15, 200
 )
 
