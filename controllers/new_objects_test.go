@@ -113,3 +113,17 @@ func TestAControlPlaneThatStopsPollingUnfinishedLooksAtItsPoolsAgain(t *testing.
 	w.Expect(w.manager.Polls(w.controlPlane())).To(BeFalse())
 	w.Expect(woken).To(ConsistOf(name))
 }
+
+func TestAPoolThatAMachinePoolNamesGivesClusterAPITimeToOwnIt(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.addDemo()
+	edit(w, "user", func(pool *managedPool) { pool.OwnerReferences = nil })
+	w.clock.SetTime(w.pool("user").CreationTimestamp.Add(4 * time.Minute))
+
+	w.runFor(0)
+	w.Expect(w.pool("user").Status.Conditions).To(BeEmpty())
+
+	w.runFor(time.Minute)
+	w.Expect(w.pool("user").Status.Conditions).To(haveCondition(infrav1.SyncedCondition, infrav1.WaitingForClusterReason, "is not paused"))
+}

@@ -9,6 +9,8 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/capaks/cluster-api-provider-aks/internal/packed"
 )
 
 // The kinds of which the informers hold only the metadata.
@@ -35,7 +37,7 @@ type fetchedKey struct {
 
 type fetchedObject struct {
 	resourceVersion string
-	protobuf        []byte
+	protobuf        packed.Bytes
 }
 
 type protobufObject interface {
@@ -83,7 +85,7 @@ func (r *Reader) fetch(ctx context.Context, key fetchedKey, into protobufObject)
 	value, _ := r.fetched.Load(key)
 	if fetched, ok := value.(fetchedObject); ok && fetched.resourceVersion == metadata.ResourceVersion {
 		into.Reset()
-		return into.Unmarshal(fetched.protobuf)
+		return into.Unmarshal(fetched.protobuf.Unpack())
 	}
 	if err := r.live.Get(ctx, key.ObjectKey, into); err != nil {
 		return err
@@ -91,7 +93,7 @@ func (r *Reader) fetch(ctx context.Context, key fetchedKey, into protobufObject)
 	into.SetManagedFields(nil)
 	protobuf, err := into.Marshal()
 	if err == nil {
-		r.fetched.Store(key, fetchedObject{into.GetResourceVersion(), protobuf})
+		r.fetched.Store(key, fetchedObject{into.GetResourceVersion(), packed.Pack(protobuf)})
 	}
 	return err
 }

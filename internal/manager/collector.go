@@ -12,8 +12,8 @@ import (
 // or has a small fleet collect all the time. GOMEMLIMIT would stall a fleet that outgrows it.
 const (
 	// heapAllowance is how far the heap may grow between two collections, if that keeps within these percentages.
-	heapAllowance                 = 80 << 20
-	leastGCPercent, mostGCPercent = 15, 200
+	heapAllowance                 = 64 << 20
+	leastGCPercent, mostGCPercent = 10, 200
 )
 
 // paceCollector keeps GOGC in step with the live heap until the context ends, unless the operator has set that variable.

@@ -7,7 +7,7 @@ import (
 )
 
 func TestTheHeapMayGrowToItsAllowanceAndALargerOneKeepsAMargin(t *testing.T) {
-	for liveMiB, percent := range map[uint64]int{0: 200, 10: 200, 40: 100, 64: 25, 80: 15, 1000: 15} {
+	for liveMiB, percent := range map[uint64]int{0: 200, 10: 200, 32: 100, 40: 60, 64: 10, 1000: 10} {
 		NewWithT(t).Expect(gcPercent(liveMiB<<20)).To(Equal(percent), "with %d MiB", liveMiB)
 	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/capaks/cluster-api-provider-aks/azure"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
+	"github.com/capaks/cluster-api-provider-aks/azure/services/async"
 )
 
 // Nodes is what a MachinePool's status says about the Nodes of one of its pools.
@@ -49,6 +50,13 @@ func NodesAccountFor(pool Pool, observed Observed) bool {
 		return false
 	}
 	return len(ids) == 0 || len(ids) > 1 && nodeMismatch(pool.MachinePool.Status.NodeRefs, ids) == ""
+}
+
+// EvictMachines frees the cached list of a scale set's machines, for a caller that goes by its provider IDs from now on.
+func EvictMachines(c async.Client, pool Pool) {
+	if ids := pool.Object.Spec.ProviderIDList; len(ids) > 0 && !isSingleVM(ids[0]) {
+		c.ARM.Evict(machineID(ids[0]).Parent().Collection("virtualMachines"))
+	}
 }
 
 // isNamedAfter reports whether a Node, or a VM outside a scale set, has a name that AKS gives those of a pool.

@@ -69,8 +69,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		r.Scheduler.Forget(key)
 		return ctrl.Result{}, err
 	}
-	if r.Echoes.Outdated(controlPlane) {
-		return r.AwaitCache(), nil
+	if result, outdated := r.AwaitCache(controlPlane); outdated {
+		return result, nil
 	}
 	s, err := r.newScope(ctx, controlPlane)
 	if err != nil {

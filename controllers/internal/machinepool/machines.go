@@ -25,6 +25,7 @@ func (s signedIn) keepMachinesCurrent(ctx context.Context, serving azurePool, be
 	status := &s.pool.Object.Status
 	if len(beside) == 0 && status.Ready && s.machinesAreKnown(serving) {
 		status.Replicas, status.Initialization.Provisioned = serving.Count(), new(true)
+		agentpools.EvictMachines(s.session.Azure, serving.Pool)
 		return nil
 	}
 	before := s.pool.Object.Spec.ProviderIDList

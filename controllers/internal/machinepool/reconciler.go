@@ -67,8 +67,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		r.Scheduler.Forget(key)
 		return ctrl.Result{}, err
 	}
-	if r.Echoes.Outdated(object) {
-		return r.AwaitCache(), nil
+	if result, outdated := r.AwaitCache(object); outdated {
+		return result, nil
 	}
 	s, err := r.newScope(ctx, object)
 	if err != nil {

@@ -58,6 +58,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctrl.Resu
 	if !r.Manages(managed) || kube.Deleting(managed) || metav1.HasAnnotation(managed.ObjectMeta, clusterv1.ManagedByAnnotation) {
 		return ctrl.Result{}, nil
 	}
+	if result, outdated := r.AwaitCache(managed); outdated {
+		return result, nil
+	}
 	cluster, err := kube.ClusterOf(ctx, r.Client, managed)
 	if err != nil {
 		return ctrl.Result{}, err

@@ -43,6 +43,8 @@ type echo struct {
 	written string
 	// dropped is that of an update which came before the write's answer, and was taken for ours.
 	dropped string
+	// delivered is set once the informer has passed the update on, and awaited if a reconcile has ended to wait for that.
+	delivered, awaited bool
 }
 
 // NewEchoes returns Echoes that know of no write.
@@ -54,8 +56,12 @@ func (e *Echoes) NotOurs() predicate.Predicate {
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		write, updated := e.replacing(update.ObjectOld), update.ObjectNew.GetResourceVersion()
+		if write == nil || updated == update.ObjectOld.GetResourceVersion() {
+			return true
+		}
+		write.delivered = true
 		switch {
-		case write == nil || updated == update.ObjectOld.GetResourceVersion():
+		case write.awaited:
 			return true
 		case write.written == "":
 			write.dropped = updated
@@ -65,11 +71,17 @@ func (e *Echoes) NotOurs() predicate.Predicate {
 	}}
 }
 
-// Outdated reports whether the cache has yet to show a write of ours to an object.
-func (e *Echoes) Outdated(object client.Object) bool {
+// await reports whether a copy of an object lacks a write of ours, and if so whether that write's update is yet to come.
+// It is then let through.
+func (e *Echoes) await(object client.Object) (outdated, comes bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return e.replacing(object) != nil
+	write := e.replacing(object)
+	if write == nil {
+		return false, false
+	}
+	write.awaited = true
+	return true, !write.delivered
 }
 
 func (e *Echoes) replacing(object client.Object) *echo {
@@ -95,15 +107,18 @@ func (e *Echoes) during(before version, patch func() (string, error)) (missed bo
 	return write.dropped != "" && write.dropped != write.written, err
 }
 
-// AwaitCache is the result of a reconcile that has found its object Outdated. Working from that copy would end in a
-// conflict, or leave a status standing that is no longer true.
-func (e *Env) AwaitCache() ctrl.Result { return ctrl.Result{RequeueAfter: e.Timings.TurnedAway} }
+// AwaitCache reports whether the cache has yet to show a write of ours to an object, and how the reconcile then ends.
+// Working from that copy would end in a conflict, or leave a status standing that is no longer true.
+func (e *Env) AwaitCache(object client.Object) (result ctrl.Result, outdated bool) {
+	outdated, comes := e.Echoes.await(object)
+	if comes {
+		return ctrl.Result{RequeueAfter: e.Timings.Poll}, outdated // The update ends the wait, unless the informer skips it.
+	}
+	return ctrl.Result{RequeueAfter: e.Timings.TurnedAway}, outdated
+}
 
 // write calls patch, which changes the request's object from the version of before, and stores the answer in after.
 func (r *Request) write(before, after client.Object, patch func() error) error {
-	if _, scheduled := scheduler.KindOf(after); !scheduled {
-		return patch()
-	}
 	missed, err := r.Echoes.during(versionOf(before), func() (string, error) {
 		err := patch()
 		return after.GetResourceVersion(), err

@@ -52,8 +52,22 @@ func TestOnlyTheUpdateThatOurWriteHasCausedIsDropped(t *testing.T) {
 
 			g.Expect(err != nil).To(Equal(c.fails))
 			g.Expect(passed || missed).To(Equal(c.reconciled))
-			g.Expect(echoes.Outdated(atVersion("1"))).To(Equal(!c.fails))
-			g.Expect(echoes.Outdated(atVersion("2"))).To(BeFalse())
+			outdated, _ := echoes.await(atVersion("1"))
+			g.Expect(outdated).To(Equal(!c.fails))
+			outdated, _ = echoes.await(atVersion("2"))
+			g.Expect(outdated).To(BeFalse())
 		})
 	}
+}
+
+func TestOurUpdateWakesAReconcileThatHasWaitedForIt(t *testing.T) {
+	g, echoes := NewWithT(t), NewEchoes()
+	g.Expect(echoes.during(versionOf(atVersion("1")), func() (string, error) { return "2", nil })).To(BeFalse())
+
+	_, comes := echoes.await(atVersion("1"))
+
+	g.Expect(comes).To(BeTrue())
+	g.Expect(echoes.NotOurs().Update(event.UpdateEvent{ObjectOld: atVersion("1"), ObjectNew: atVersion("2")})).To(BeTrue())
+	_, comes = echoes.await(atVersion("1"))
+	g.Expect(comes).To(BeFalse(), "a copy that was read just before the update must not wait for it")
 }

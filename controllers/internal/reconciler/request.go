@@ -84,7 +84,19 @@ func (r *Request) AwaitEvent(reason, message string) error {
 // AwaitOwner returns the wait of an object that has no owner yet. Cluster API owns nearly every object within moments,
 // so the status of a new one says nothing at first, which saves a write.
 func (r *Request) AwaitOwner(message string) error {
-	left := r.Timings.NewObjectSilence - r.Clock.Since(r.object.GetCreationTimestamp().Time)
+	return r.awaitOwner(r.Timings.NewObjectSilence, message)
+}
+
+// AwaitClusterAPI is AwaitOwner for an object that its owner names already. Cluster API takes minutes to get to that
+// while a fleet is being created.
+func (r *Request) AwaitClusterAPI() error {
+	const backlog = 5
+	return r.awaitOwner(backlog*r.Timings.NewObjectSilence,
+		"Cluster API has yet to take this object up. Check that its manager is running, and that the Cluster exists and is not paused")
+}
+
+func (r *Request) awaitOwner(silence time.Duration, message string) error {
+	left := silence - r.Clock.Since(r.object.GetCreationTimestamp().Time)
 	if left > 0 && len(*r.status.Conditions) == 0 {
 		return &scheduler.DeferredError{After: left}
 	}

@@ -28,6 +28,9 @@ type pendingWrite struct {
 	start  time.Time
 }
 
+// pendingKey is a digest, since the cache keeps even a deleted key until that would have expired.
+func pendingKey(id azure.ID) azure.Digest { return azure.DigestOf([]byte(id.Key())) }
+
 // Wrote implements async.RecordStore.
 func (s *RecordStore) Wrote(ctx context.Context, write async.Write) {
 	r := s.request
@@ -58,7 +61,7 @@ func (s *RecordStore) Wrote(ctx context.Context, write async.Write) {
 	if write.Drift {
 		metrics.DriftCorrections.WithLabelValues(write.ID.Type()).Inc()
 	}
-	r.PendingWrites.Set(write.ID.Key(), pendingWrite{write.Action, r.Clock.Now()}, pendingWriteMemory)
+	r.PendingWrites.Set(pendingKey(write.ID), pendingWrite{write.Action, r.Clock.Now()}, pendingWriteMemory)
 
 	s.dropOperation(write.ID)
 	if write.Operation != "" {
@@ -122,9 +125,9 @@ func (s *RecordStore) Operation(id azure.ID) string {
 // Settled implements async.RecordStore.
 func (s *RecordStore) Settled(id azure.ID) {
 	r := s.request
-	value, _ := r.PendingWrites.Get(id.Key())
+	value, _ := r.PendingWrites.Get(pendingKey(id))
 	if write, ok := value.(pendingWrite); ok {
-		r.PendingWrites.Delete(id.Key())
+		r.PendingWrites.Delete(pendingKey(id))
 		metrics.OperationDuration.WithLabelValues(id.Type(), string(write.action)).Observe(r.Clock.Since(write.start).Seconds())
 	}
 	s.dropOperation(id)
