@@ -81,27 +81,11 @@ func (s *Session) Finish(ctx context.Context, seen Observation, err error) (ctrl
 }
 
 func (r *Request) finish(ctx context.Context, err error, watchesOperation bool) (ctrl.Result, error) {
-	outcome := r.outcomeOf(err)
 	wasPolling := r.polls(r.stored)
-	carries := r.carry(outcome)
-	// A new object that has stopped short of its first record has sent nothing to Azure, and needs no finalizer yet.
-	if !carries && (!outcome.inconclusive || lastapplied.Text(r.object) != "") {
-		if flushErr := r.flush(ctx); flushErr != nil {
-			err = errors.Join(err, flushErr)
-			outcome = r.outcomeOf(err)
-		}
-	}
-	if !carries && !outcome.inconclusive {
-		r.Carried.Delete(r.object.GetUID())
-	}
-	r.dropUnsaved()
-	defer func() {
-		// A control plane is not woken by its pools while it polls, so it looks at them again if it stops unfinished.
-		stopsPolling := wasPolling && !r.polls(r.object) && outcome.severity != infrav1.ConditionSeverityNone
-		if (r.needsSecondLook || stopsPolling) && !outcome.polling && !outcome.inconclusive {
-			r.wake() // No poll is coming, and our own write wakes nobody.
-		}
-	}()
+	carries, editErr := r.settleEdits(ctx, r.outcomeOf(err))
+	err = errors.Join(err, editErr)
+	outcome := r.outcomeOf(err)
+	defer r.wakeIfNothingElseWill(outcome, wasPolling)
 	if outcome.inconclusive && r.hasNothingToSay() || carries && !watchesOperation && r.mayStaySilent() {
 		return r.requeue(outcome, watchesOperation), outcome.failure
 	}
@@ -117,6 +101,30 @@ func (r *Request) finish(ctx context.Context, err error, watchesOperation bool) 
 		return ctrl.Result{}, err
 	}
 	return r.requeue(outcome, watchesOperation), nil
+}
+
+// settleEdits writes the changes that were put off, or carries them to the next reconcile and reports that.
+func (r *Request) settleEdits(ctx context.Context, outcome outcome) (carries bool, err error) {
+	defer r.dropUnsaved()
+	switch {
+	case r.carry(outcome):
+		return true, nil
+	case outcome.inconclusive && lastapplied.Text(r.object) == "":
+		return false, nil // A new object that has stopped short of its first record has sent nothing to Azure, and needs no finalizer yet.
+	}
+	if err = r.flush(ctx); !outcome.inconclusive && !r.Inconclusive(err) {
+		r.Carried.Delete(r.object.GetUID())
+	}
+	return false, err
+}
+
+// wakeIfNothingElseWill has the object reconciled again if it may have missed something and no poll is coming.
+// Its own writes do not wake it, and neither do a control plane's pools while that polls.
+func (r *Request) wakeIfNothingElseWill(outcome outcome, wasPolling bool) {
+	stopsUnfinished := wasPolling && !r.polls(r.object) && outcome.severity != infrav1.ConditionSeverityNone
+	if (r.needsSecondLook || stopsUnfinished) && !outcome.polling && !outcome.inconclusive {
+		r.wake()
+	}
 }
 
 // hasNothingToSay reports whether the status would say only that a new object is not paused, which is not worth a write.
