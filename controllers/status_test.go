@@ -2,6 +2,7 @@ package controllers
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -15,8 +16,9 @@ func TestStatusDetailsHealAndCostACallOnlyWhenTheyCanHaveChanged(t *testing.T) {
 	t.Parallel()
 	const versionsCall = "GET westeurope/kubernetesVersions"
 	w := newWorld(t, func(simulator *azuresim.Options, manager *Options) {
-		simulator.Versions, manager.Azure.Resync, manager.Watch.Period = []string{"1.33.3", "1.34.1", "1.35.0"}, time.Hour, time.Hour
+		simulator.Versions, manager.Watch.Period = []string{"1.33.3", "1.34.1", "1.35.0"}, time.Hour
 	})
+	w.avoidFullChecks(time.Hour, name, "second")
 	calls := w.callCounts()
 	w.addSmallDemo()
 	w.addCluster("second")
@@ -37,7 +39,13 @@ func TestStatusDetailsHealAndCostACallOnlyWhenTheyCanHaveChanged(t *testing.T) {
 	w.runFor(3 * time.Hour)
 	w.Expect(w.controlPlane().Status).To(Equal(status))
 	w.Expect(calls()).To(HaveKeyWithValue(versionsCall, 1), "one read serves both clusters")
-	w.Expect(calls()).To(HaveKeyWithValue(HavePrefix("GET publicIPAddresses/"), 1))
+	var addressReads []int
+	for call, count := range calls() {
+		if strings.HasPrefix(call, "GET publicIPAddresses/") {
+			addressReads = append(addressReads, count)
+		}
+	}
+	w.Expect(addressReads).To(Equal([]int{1, 1}), "each cluster's address is read once")
 
 	// Neither a fault nor a missing right makes the cluster unready, and the cluster is asked if the region cannot be.
 	w.azure.AddFault(azuresim.Fault{URL: "publicIPAddresses", Times: 2, Status: http.StatusInternalServerError, Code: "InternalServerError"})

@@ -158,6 +158,20 @@ func (w *world) avoidResyncs(clusters ...string) {
 	w.restart()
 }
 
+// avoidFullChecks restarts the controllers with another resync period, at a time when none of the clusters has its full check
+// in the present period or the next seven. A full check reads everything again, which would spoil a count of reads.
+func (w *world) avoidFullChecks(period time.Duration, clusters ...string) {
+	timings := scheduler.NewTimings(poll, period)
+	for slices.ContainsFunc(clusters, func(cluster string) bool {
+		last := scheduler.ResyncStart(client.ObjectKey{Namespace: w.namespace, Name: cluster}, w.clock.Now().Add(7*period), timings.FullCheck)
+		return last.Add(period).After(w.clock.Now())
+	}) {
+		w.clock.Step(period)
+	}
+	w.options.Azure.Resync = period
+	w.restart()
+}
+
 // Eventf makes the world the controllers' event recorder.
 func (w *world) Eventf(regarding, _ runtime.Object, eventType, reason, _, note string, args ...any) {
 	name := ""
