@@ -7,6 +7,7 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
@@ -126,4 +127,29 @@ func TestAPoolThatAMachinePoolNamesGivesClusterAPITimeToOwnIt(t *testing.T) {
 
 	w.runFor(time.Minute)
 	w.Expect(w.pool("user").Status.Conditions).To(haveCondition(infrav1.SyncedCondition, infrav1.WaitingForClusterReason, "is not paused"))
+}
+
+// Cluster API owns nothing of a Cluster that starts paused, so its objects cannot know of the pause.
+func TestTheObjectsOfAClusterThatStartsPausedPointToThePause(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.addDemo()
+	w.pauseDemo(true)
+	edit(w, name, func(cp *controlPlane) { cp.OwnerReferences, cp.Labels = nil, nil })
+	edit(w, name, func(managed *infrav1.AzureManagedCluster) { managed.OwnerReferences, managed.Labels = nil, nil })
+	expectBothToSay := func(text string) {
+		t.Helper()
+		say := haveCondition(infrav1.SyncedCondition, infrav1.WaitingForClusterReason, text)
+		w.Expect(w.controlPlane().Status.Conditions).To(say)
+		w.Expect(get[infrav1.AzureManagedCluster](w, name).Status.Conditions).To(say)
+	}
+
+	w.runFor(2 * resync)
+	expectBothToSay("is not paused")
+
+	edit(w, name, func(cluster *clusterv1.Cluster) {
+		cluster.Spec.ControlPlaneRef.Name, cluster.Spec.InfrastructureRef.Name = "misspelt", "misspelt"
+	})
+	w.runFor(0)
+	expectBothToSay("No Cluster")
 }

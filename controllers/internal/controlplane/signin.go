@@ -14,7 +14,7 @@ import (
 func (s *scope) awaitClusterAndSignIn(ctx context.Context) (signedIn, error) {
 	s.controlPlane.Status.ExternalManagedControlPlane = new(true)
 	if s.cluster == nil || kube.ControlPlaneNamedBy(s.cluster) != s.controlPlane.Name {
-		return signedIn{}, s.AwaitOwner("No Cluster names this object in spec.controlPlaneRef yet")
+		return signedIn{}, s.AwaitOwner(ctx, "No Cluster names this object in spec.controlPlaneRef yet")
 	}
 	return s.signIn(ctx)
 }

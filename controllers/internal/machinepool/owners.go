@@ -62,10 +62,8 @@ func (s *scope) owners() lifecycle.Owners {
 
 func (s *scope) awaitOwnersAndSignIn(ctx context.Context) (signedIn, error) {
 	switch {
-	case s.pool.MachinePool == nil && s.isNamedByMachinePool(ctx):
-		return signedIn{}, s.AwaitClusterAPI()
 	case s.pool.MachinePool == nil || s.cluster == nil:
-		return signedIn{}, s.AwaitOwner("No MachinePool of an existing Cluster names this object yet")
+		return signedIn{}, s.AwaitOwner(ctx, "No MachinePool of an existing Cluster names this object yet")
 	case s.ownerMayBeCollected() && !hasServed(s.pool.Object):
 		// A restored object must not begin to serve now, since its deletion would then count as a request to delete the pool.
 		return signedIn{}, azure.Waiting(infrav1.WaitingForClusterReason, "The MachinePool is being deleted, or its owner reference is to an earlier Cluster")
@@ -74,15 +72,6 @@ func (s *scope) awaitOwnersAndSignIn(ctx context.Context) (signedIn, error) {
 		return signedIn{}, s.awaitControlPlane()
 	}
 	return s.signIn(ctx)
-}
-
-// isNamedByMachinePool reports whether a MachinePool names the object, whether or not it owns it yet.
-func (s *scope) isNamedByMachinePool(ctx context.Context) bool {
-	var machinePools clusterv1.MachinePoolList
-	_ = s.Client.List(ctx, &machinePools, client.InNamespace(s.pool.Object.Namespace), client.UnsafeDisableDeepCopy) // The cache does not fail once it has synced.
-	return slices.ContainsFunc(kube.Pointers(machinePools.Items), func(machinePool *clusterv1.MachinePool) bool {
-		return kube.PoolNamedBy(machinePool) == s.pool.Object.Name
-	})
 }
 
 // ownerMayBeCollected reports whether the MachinePool is being deleted, or is about to be by the garbage collector.

@@ -76,7 +76,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctrl.Resu
 	}
 	request.ReportNotPaused()
 	if controlPlane == nil {
-		return request.Finish(ctx, request.AwaitOwner("No Cluster with an AzureManagedControlPlane names this object yet"))
+		return request.Finish(ctx, request.AwaitOwner(ctx, "No Cluster with an AzureManagedControlPlane names this object yet"))
 	}
 	parts, err := partsOf(ctx, r.Client, cluster, controlPlane)
 	if err != nil {

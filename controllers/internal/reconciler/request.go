@@ -8,7 +8,6 @@ import (
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure"
-	"github.com/capaks/cluster-api-provider-aks/controllers/internal/scheduler"
 	"github.com/capaks/cluster-api-provider-aks/internal/kube"
 )
 
@@ -79,26 +78,4 @@ func (r *Request) RequeueBy(deadline time.Time) {
 // AwaitEvent returns a wait that a watch ends, and that therefore needs no polling.
 func (r *Request) AwaitEvent(reason, message string) error {
 	return &azure.WaitingError{Reason: reason, Message: message, After: r.Timings.Resync}
-}
-
-// AwaitOwner returns the wait of an object that has no owner yet. Cluster API owns nearly every object within moments,
-// so the status of a new one says nothing at first, which saves a write.
-func (r *Request) AwaitOwner(message string) error {
-	return r.awaitOwner(r.Timings.NewObjectSilence, message)
-}
-
-// AwaitClusterAPI is AwaitOwner for an object that its owner names already. Cluster API takes minutes to get to that
-// while a fleet is being created.
-func (r *Request) AwaitClusterAPI() error {
-	const backlog = 5
-	return r.awaitOwner(backlog*r.Timings.NewObjectSilence,
-		"Cluster API has yet to take this object up. Check that its manager is running, and that the Cluster exists and is not paused")
-}
-
-func (r *Request) awaitOwner(silence time.Duration, message string) error {
-	left := silence - r.Clock.Since(r.object.GetCreationTimestamp().Time)
-	if left > 0 && len(*r.status.Conditions) == 0 {
-		return &scheduler.DeferredError{After: left}
-	}
-	return r.AwaitEvent(infrav1.WaitingForClusterReason, message)
 }
