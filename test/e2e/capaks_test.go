@@ -20,7 +20,6 @@ import (
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	"github.com/capaks/cluster-api-provider-aks/azure/drift"
-	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
 	"github.com/capaks/cluster-api-provider-aks/test/sandbox"
 )
 
@@ -28,10 +27,7 @@ func TestAPlanPredictsExactlyTheWritesThatTheControllerMakes(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "plan")
 	m, base := c.manifests(), ""
-	// The cluster and a pool may be written at the same moment. Azure refuses one, which is sent again.
-	writes := func() []string {
-		return writesAmong(slices.DeleteFunc(c.azureRequests(), func(r azuresim.Request) bool { return r.Status == http.StatusConflict }))
-	}
+	writes := func() []string { return writesAmong(slices.DeleteFunc(c.azureRequests(), lostRace)) }
 	// step plans the manifests as they are now, carries that out, and expects the writes of the plan and no other.
 	step := func(carryOut func()) {
 		t.Helper()

@@ -89,6 +89,12 @@ func writesAmong(requests []azuresim.Request) []string {
 	return writes
 }
 
+// lostRace reports whether Azure refused a write because another was running or had changed the eTag. That can happen
+// when a cluster and a pool are written at the same moment, and the write is then sent again.
+func lostRace(request azuresim.Request) bool {
+	return request.Status == http.StatusConflict || request.Status == http.StatusPreconditionFailed
+}
+
 // clusterWrites returns the writes to the managed cluster and its pools.
 func (c *testCluster) clusterWrites() []string {
 	return slices.DeleteFunc(c.azureWrites(), func(write string) bool { return !strings.Contains(write, "/managedClusters/") })

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,7 +13,6 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
-	"github.com/capaks/cluster-api-provider-aks/test/azuresim"
 )
 
 func TestAPlanOfAClassPredictsExactlyTheWritesThatClusterAPIAndTheControllerMake(t *testing.T) {
@@ -96,10 +94,7 @@ func TestAPlanOfAClassPredictsExactlyTheWritesThatClusterAPIAndTheControllerMake
 // It returns the manifests, as the next base.
 func (c *testCluster) planAndCarryOut(m *manifests, base string, carryOut func()) string {
 	c.t.Helper()
-	// The cluster and a pool may be written at the same moment. Azure refuses one, which is sent again.
-	writes := func() []string {
-		return writesAmong(slices.DeleteFunc(c.azureRequests(), func(r azuresim.Request) bool { return r.Status == http.StatusConflict }))
-	}
+	writes := func() []string { return writesAmong(slices.DeleteFunc(c.azureRequests(), lostRace)) }
 	unknown := strings.NewReplacer("xxxxx", "[a-z0-9]{5}", regexp.QuoteMeta("(known after apply)"), ".+")
 	next, before := m.String(), len(writes())
 	var predicted []OmegaMatcher

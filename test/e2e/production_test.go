@@ -144,11 +144,11 @@ func (c *testCluster) keptByProduction(outputs map[string]string) []string {
 	return []string{c.groupID(), registry, outputs["WORKSPACE_ID"]}
 }
 
-// expectNoWriteRefused lets a conflict pass, since a pool that kubectl applies late may be written while its cluster is.
+// expectNoWriteRefused lets a lost race pass, since a pool that kubectl applies late may be written while its cluster is.
 func (c *testCluster) expectNoWriteRefused() {
 	c.t.Helper()
 	for _, request := range c.azureRequests() {
-		if lost := request.Status == http.StatusConflict && strings.Contains(request.URL, "/managedClusters/"); request.IsWrite() && !lost {
+		if lost := lostRace(request) && strings.Contains(request.URL, "/managedClusters/"); request.IsWrite() && !lost {
 			c.Expect(request.Status).To(BeNumerically("<", http.StatusMultipleChoices), "%s %s", request.Method, request.URL)
 		}
 	}

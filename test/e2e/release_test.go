@@ -92,13 +92,19 @@ func TestReleaseUpgradeWritesNothingAndLosesNothing(t *testing.T) {
 
 	c.output(shared.Clusterctl(t.Context(), "upgrade", "apply", "--infrastructure", "aks:"+newer.version).With(c.upgradeVariables()))
 	c.Expect(shared.Provider.AwaitReady(t.Context())).To(Succeed())
-	seen := len(c.azureRequests())
-	c.Eventually(func() []azuresim.Request { return c.azureRequests()[seen:] }).
-		Should(ContainElement(HaveField("URL", HavePrefix(c.aksID()+"?"))), "the new manager reads the cluster")
+	// The new manager may have read the cluster before clusterctl has ended, and lists then spare it a second read.
+	sinceUpgrade := func() []azuresim.Request {
+		requests := c.azureRequests()
+		for len(requests) > 0 && !strings.Contains(requests[0].Header.Get("User-Agent"), newer.userAgent()) {
+			requests = requests[1:]
+		}
+		return requests
+	}
+	c.Eventually(sinceUpgrade).Should(ContainElement(HaveField("URL", HavePrefix(c.aksID()+"?"))), "the new manager reads the cluster")
 	forceReconciles(5, c)
 	c.awaitRunning(2, 2)
 
-	c.expectRunning(newer, c.azureRequests()[seen:])
+	c.expectRunning(newer, sinceUpgrade())
 	c.Expect(c.azureWrites()).To(Equal(writes))
 	after := c.storedFields()
 	var lost []string
@@ -135,9 +141,11 @@ func (c *testCluster) expectRunning(r release, requests []azuresim.Request) {
 	c.Expect(err).NotTo(HaveOccurred())
 	c.Expect(os.Readlink(fmt.Sprintf("/proc/%d/exe", replicas[0].PID()))).To(Equal(manager))
 	c.Expect(c.sandbox.Provider.Log()).To(ContainSubstring("version=%q", r.version))
-	c.Expect(requests).To(HaveEach(HaveField("Header",
-		HaveKeyWithValue("User-Agent", ConsistOf(ContainSubstring("cluster-api-provider-aks/%s ", r.version))))))
+	c.Expect(requests).To(HaveEach(HaveField("Header", HaveKeyWithValue("User-Agent", ConsistOf(ContainSubstring(r.userAgent()))))))
 }
+
+// userAgent is the part of the header that names the release.
+func (r release) userAgent() string { return "cluster-api-provider-aks/" + r.version + " " }
 
 // upgradeVariables leave out the default subscription, as an operator who upgrades months later would.
 // Only an early commit, whose manager does not keep it, needs it named again.
