@@ -153,3 +153,15 @@ func TestTheObjectsOfAClusterThatStartsPausedPointToThePause(t *testing.T) {
 	w.runFor(0)
 	expectBothToSay("No Cluster")
 }
+
+func TestAManagedClusterPointsToAMisspeltControlPlaneRef(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.addDemo()
+	edit(w, name, func(cluster *clusterv1.Cluster) { cluster.Spec.ControlPlaneRef.Name = "misspelt" })
+
+	w.runFor(2 * resync)
+
+	w.Expect(get[infrav1.AzureManagedCluster](w, name).Status.Conditions).
+		To(haveCondition(infrav1.SyncedCondition, infrav1.WaitingForClusterReason, "spec.controlPlaneRef"))
+}

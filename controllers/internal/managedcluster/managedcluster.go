@@ -75,8 +75,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctrl.Resu
 		return r.RetryQuietly(request.Pause(ctx))
 	}
 	request.ReportNotPaused()
+	if cluster == nil {
+		return request.Finish(ctx, request.AwaitOwner(ctx, "No Cluster names this object in spec.infrastructureRef yet"))
+	}
 	if controlPlane == nil {
-		return request.Finish(ctx, request.AwaitOwner(ctx, "No Cluster with an AzureManagedControlPlane names this object yet"))
+		return request.Finish(ctx, request.AwaitOwner(ctx, "The Cluster's spec.controlPlaneRef names no existing AzureManagedControlPlane"))
 	}
 	parts, err := partsOf(ctx, r.Client, cluster, controlPlane)
 	if err != nil {
