@@ -3,9 +3,9 @@ package manager
 import (
 	"context"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
-	"time"
 )
 
 // Nearly all of the manager's heap is caches that stay. One setting of GOGC therefore either wastes a large fleet's memory,
@@ -22,13 +22,24 @@ func paceCollector(ctx context.Context) {
 		return
 	}
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	for ticks := time.Tick(time.Second); ; {
+	// While the caches fill, the heap doubles within a second, and a setting that is one collection old wastes tens of MiB.
+	afterEachCollection(ctx, func() {
 		metrics.Read(live)
 		debug.SetGCPercent(gcPercent(live[0].Value.Uint64()))
+	})
+}
+
+// afterEachCollection calls do at once, and then whenever garbage has been collected, until the context ends.
+func afterEachCollection(ctx context.Context, do func()) {
+	for {
+		collected := make(chan struct{})
+		// The bait is a pointer, since the runtime would pack a small number together with objects that may live on.
+		runtime.AddCleanup(new(*byte), func(c chan struct{}) { close(c) }, collected)
+		do()
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticks:
+		case <-collected:
 		}
 	}
 }
