@@ -7,7 +7,7 @@
 #   KUBERNETES_FROM=source  builds the Kubernetes binaries even where micromamba is on PATH
 set -euo pipefail
 
-readonly conda_kubernetes=1.34.3
+readonly conda_kubernetes=1.34.3 conda_moto=5.1.22
 modules=$(cd "$(dirname "${BASH_SOURCE[0]}")/tools" && pwd)
 cache=${CAPAKS_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/cluster-api-provider-aks}
 
@@ -77,6 +77,23 @@ kubernetes() {
     "$(stamp k8s.io/component-base/version kubernetes k8s.io/kubernetes) $(stamp k8s.io/client-go/pkg/version kubernetes k8s.io/kubernetes)"
 }
 
+# conda_moto_create DEST makes DEST a link to the environment, because Python's scripts hold the path that they were installed to.
+conda_moto_create() {
+  local prefix=$cache/conda-moto-$conda_moto.env
+  rm -rf "$prefix"
+  micromamba create --yes --quiet --override-channels --channel conda-forge "moto=$conda_moto" --prefix "$prefix" &&
+    ln -s "$prefix" "$1"
+}
+
+moto() {
+  if [[ ! -e $cache/conda-moto-$conda_moto ]] && ! command -v micromamba >/dev/null; then
+    echo "moto comes from conda-forge, which needs micromamba: install it from https://mamba.readthedocs.io" >&2
+    return 1
+  fi
+  install "$cache/conda-moto-$conda_moto" "Fetching moto $conda_moto from conda-forge" conda_moto_create
+  echo "$cache/conda-moto-$conda_moto/bin/moto_server"
+}
+
 cluster_api() {
   from_source "$1" clusterapi "sigs.k8s.io/cluster-api/$2" "$(stamp sigs.k8s.io/cluster-api/version clusterapi sigs.k8s.io/cluster-api)"
 }
@@ -107,7 +124,9 @@ for name in "$@"; do
     install "$(pinned clusterapi)/$name" "Rendering Cluster API's manifests" cluster_api_repository
     echo "$(pinned clusterapi)/$name"
     ;;
-  kube-apiserver | kube-controller-manager | kubectl) kubernetes "$name" ;;
+  kube-apiserver | kube-controller-manager | kube-proxy | kubectl) kubernetes "$name" ;;
+  consul) from_source "$name" consul github.com/hashicorp/consul ;;
+  moto) moto ;;
   etcd) from_source etcd etcd go.etcd.io/etcd/server/v3 ;;
   clusterctl) cluster_api clusterctl cmd/clusterctl ;;
   cluster-api-manager) cluster_api "$name" core ;;
