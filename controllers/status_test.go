@@ -29,6 +29,7 @@ func TestStatusDetailsHealAndCostACallOnlyWhenTheyCanHaveChanged(t *testing.T) {
 	w.Expect(status.KubeletIdentity.PrincipalID).To(Equal(w.inAzure(w.clusterID(), "properties.identityProfile.kubeletidentity.objectId")))
 	w.Expect(status.KubeletIdentity.ClientID).To(Equal(w.inAzure(w.clusterID(), "properties.identityProfile.kubeletidentity.clientId")))
 	w.Expect(status.NodeResourceGroupName).To(Equal("MC_demo_demo_westeurope"))
+	w.Expect(w.groupID("demo")).To(HavePrefix("/subscriptions/" + status.SubscriptionID + "/"))
 	w.Expect(status.PowerState).To(Equal(infrav1.PowerStateRunning))
 	w.Expect(status.OutboundIPs).To(ConsistOf(HavePrefix("198.18.")))
 	w.Expect(status.AvailableUpgrades).To(Equal([]string{"v1.33.3", "v1.34.0", "v1.34.1"}))

@@ -62,6 +62,10 @@ type AzureManagedControlPlaneStatus struct {
 	// +optional
 	KubeletIdentity *IdentityStatus `json:"kubeletIdentity,omitempty"`
 
+	// subscriptionID is the subscription that holds the cluster, also where the spec leaves it to the manager's default.
+	// +optional
+	SubscriptionID string `json:"subscriptionID,omitempty"`
+
 	// nodeResourceGroupName is the group that holds the nodes and load balancers.
 	// +optional
 	NodeResourceGroupName string `json:"nodeResourceGroupName,omitempty"`

@@ -2325,6 +2325,10 @@ spec:
                 - Base
                 - Automatic
                 type: string
+              subscriptionID:
+                description: subscriptionID is the subscription that holds the cluster,
+                  also where the spec leaves it to the manager's default.
+                type: string
               version:
                 description: version is the Kubernetes version that the control plane
                   has reached.

@@ -103,6 +103,7 @@ func setDetails(status *infrav1.AzureManagedControlPlaneStatus, observed managed
 	properties := observed.Resource.Properties
 	status.Identity = observed.Identity()
 	status.KubeletIdentity = observed.KubeletIdentity()
+	status.SubscriptionID = azure.ParseID(ptr.Deref(observed.Resource.ID, "")).Subscription().Name()
 	status.NodeResourceGroupName = ptr.Deref(properties.NodeResourceGroup, "")
 	status.EntraID = new(properties.AADProfile != nil && ptr.Deref(properties.AADProfile.Managed, false))
 	status.SKUName = observed.SKUName()
