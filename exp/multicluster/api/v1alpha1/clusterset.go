@@ -33,10 +33,22 @@ const (
 	AddressSpaceAnnotation = group + "/address-space"
 )
 
-// These are the label and the annotations on objects in the members.
+// These let a cluster prefer its own endpoints.
+const (
+	// TrafficAnnotation, on a ServiceExport, says where the calls of its own cluster go.
+	TrafficAnnotation = group + "/traffic"
+	// PreferLocal is the only value of TrafficAnnotation. Calls then leave the cluster only while it has no ready endpoint.
+	PreferLocal = "PreferLocal"
+)
+
+// These are the labels and the annotations that the add-on puts on objects in the members.
 const (
 	// SetLabel names the ClusterSet that made an object.
 	SetLabel = group + "/cluster-set"
+	// RegistryLabel names the registry that an EndpointSlice was imported from.
+	RegistryLabel = group + "/registry"
+	// RegistryClustersAnnotation lists, as <registry>/<cluster>, the exporters that a ServiceImport has from registries.
+	RegistryClustersAnnotation = group + "/registry-clusters"
 	// ImportAnnotation holds <set>/<service>, so that an object whose labels were removed is still recognized.
 	ImportAnnotation = group + "/import"
 	// ExportedLabelsAnnotation lists the labels that a ServiceImport has from an export.
@@ -52,8 +64,9 @@ type ClusterSetSpec struct {
 	// +required
 	ClusterSelector metav1.LabelSelector `json:"clusterSelector"`
 
-	// gracePeriodSeconds is how long the endpoints of an unreachable member stay in the others.
-	// +kubebuilder:default=120
+	// gracePeriodSeconds is how long a member may be unreachable before its endpoints are withdrawn. They stay even then
+	// wherever nobody else can serve, unless the member is stopped.
+	// +kubebuilder:default=15
 	// +kubebuilder:validation:Minimum=1
 	// +optional
 	GracePeriodSeconds int32 `json:"gracePeriodSeconds,omitempty"`

@@ -109,9 +109,10 @@ spec:
                   CoreDNS is 1.12.2 or later.
                 type: boolean
               gracePeriodSeconds:
-                default: 120
-                description: gracePeriodSeconds is how long the endpoints of an unreachable
-                  member stay in the others.
+                default: 15
+                description: |-
+                  gracePeriodSeconds is how long a member may be unreachable before its endpoints are withdrawn. They stay even then
+                  wherever nobody else can serve, unless the member is stopped.
                 format: int32
                 minimum: 1
                 type: integer

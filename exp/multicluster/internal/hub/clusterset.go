@@ -24,11 +24,9 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	setv1 "github.com/capaks/cluster-api-provider-aks/exp/multicluster/api/v1alpha1"
-	"github.com/capaks/cluster-api-provider-aks/exp/multicluster/internal/members"
 	"github.com/capaks/cluster-api-provider-aks/exp/multicluster/internal/plan"
 )
 
@@ -41,8 +39,8 @@ type reconciler struct {
 	queue workqueue.TypedInterface[ctrl.Request]
 
 	mu sync.Mutex
-	// running holds the members of each set. It is nil once the manager has stopped.
-	running map[types.NamespacedName]*members.Set
+	// running holds the peers of each set. It is nil once the manager has stopped.
+	running map[types.NamespacedName]*runningSet
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
@@ -81,7 +79,7 @@ func (r *reconciler) reconcile(ctx context.Context, key types.NamespacedName) (t
 	if err := r.recordJoined(ctx, set, admission.Joined); err != nil {
 		return 0, err
 	}
-	report := r.membersOf(ctx, key).Update(set.Spec, admission.Memberships)
+	report := r.run(ctx, key).members.Update(set.Spec, admission)
 	joined := slices.DeleteFunc(admission.Joined, func(name string) bool { return slices.Contains(report.Left, name) })
 	if err := r.recordJoined(ctx, set, joined); err != nil || isReleased(set) {
 		return 0, err
@@ -170,32 +168,4 @@ func (r *reconciler) writeStatus(ctx context.Context, set *setv1.ClusterSet, sta
 		return nil
 	}
 	return r.client.Status().Patch(ctx, set, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
-}
-
-// membersOf returns a set's running members, and starts the set if it is not running yet.
-func (r *reconciler) membersOf(ctx context.Context, key types.NamespacedName) *members.Set {
-	if r.running[key] == nil {
-		ctx = log.IntoContext(ctx, r.log.WithValues("ClusterSet", key))
-		r.running[key] = members.Start(ctx, key, r.resync, func() { r.queue.Add(ctrl.Request{NamespacedName: key}) })
-	}
-	return r.running[key]
-}
-
-func (r *reconciler) stop(key types.NamespacedName) {
-	if set := r.running[key]; set != nil {
-		set.Stop()
-		delete(r.running, key)
-	}
-}
-
-// stopOnShutdown stops every set when the manager stops, so that no worker writes after the lease is released.
-func (r *reconciler) stopOnShutdown(ctx context.Context) error {
-	<-ctx.Done()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for key := range r.running {
-		r.stop(key)
-	}
-	r.running = nil
-	return nil
 }

@@ -20,6 +20,9 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
+// probePath is where the add-on probes a member, also at rest.
+const probePath = "/livez"
+
 // gate stands between the add-on and an API server. It records requests, can fail or stall them, and shows only one
 // namespace's Services, so that tests can share the servers.
 type gate struct {
@@ -70,7 +73,9 @@ func newGate(t *testing.T, config *rest.Config, namespace string) *gate {
 
 func (gt *gate) admit(w http.ResponseWriter, r *http.Request) bool {
 	gt.mu.Lock()
-	gt.requests = append(gt.requests, r.Method+" "+r.URL.Path)
+	if r.URL.Path != probePath {
+		gt.requests = append(gt.requests, r.Method+" "+r.URL.Path)
+	}
 	token, isCut, noWatch, stalled, released := gt.token, gt.isCut, gt.noWatch, gt.stalled, gt.released
 	gt.mu.Unlock()
 	switch {
@@ -146,7 +151,7 @@ func (gt *gate) stall(resource string) (release func()) {
 	return func() { close(released) }
 }
 
-// take returns the requests since the last call, as "METHOD path".
+// take returns the requests since the last call, as "METHOD path". It leaves out probes.
 func (gt *gate) take() (requests []string) {
 	gt.locked(func() { requests, gt.requests = gt.requests, nil })
 	return requests

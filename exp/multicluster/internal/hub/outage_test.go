@@ -2,6 +2,7 @@ package hub
 
 import (
 	"fmt"
+	"path"
 	"testing"
 	"time"
 
@@ -68,11 +69,12 @@ func TestALostMemberIsUnknownUntilItsGracePeriodEnds(t *testing.T) {
 	const moved = "b 10.2.0.2 ready serving"
 	c.awaitEndpoints("web", inA, moved)
 
-	t.Log("After the grace period its endpoints go, and the imports stay as they were")
+	t.Log("After the grace period its endpoints go where another can serve, and the imports stay as they were")
 	r.hub.patch(r.set(), `{"spec":{"gracePeriodSeconds":1}}`)
 	c.awaitEndpoints("web", moved)
-	c.awaitEndpoints("only")
 	r.awaitStates("a Withdrawn", "b Ready", "c Ready")
+	c.awaitResyncs(2)
+	c.awaitEndpoints("only", inA)
 	for _, kept := range []string{"ServiceImport web", "ServiceImport only", "Service web-clusterset", "Service only-clusterset"} {
 		r.Expect(c.made(r)).To(HaveKeyWithValue(kept, before[kept]))
 	}
@@ -83,6 +85,56 @@ func TestALostMemberIsUnknownUntilItsGracePeriodEnds(t *testing.T) {
 	t.Log("A grace period also ends by itself")
 	a.gate.cut()
 	c.awaitEndpoints("web", moved)
+
+	t.Log("Its endpoints come back once nobody else can serve")
+	b.remove(source)
+	c.awaitEndpoints("web", inA)
+
+	t.Log("They go for good when it is stopped, since its pods will have other addresses afterwards")
+	r.hub.patch(a.controlPlane(), `{"spec":{"powerState":"Stopped"}}`)
+	c.awaitEndpoints("web")
+	c.awaitEndpoints("only")
+	r.hub.patch(a.controlPlane(), `{"spec":{"powerState":"Running"}}`)
+	r.Eventually(a.status).Should(HaveField("Message", ContainSubstring("only where nobody else can serve")))
+	c.awaitResyncs(2)
+	c.awaitEndpoints("web")
+}
+
+func TestASilentMemberIsFoundByAProbe(t *testing.T) {
+	r, a, b, c := newRig(t)
+	r.hub.patch(r.set(), `{"spec":{"gracePeriodSeconds":null}}`)
+	r.Expect(get(r, r.hub, r.set()).Spec.GracePeriodSeconds).To(BeEquivalentTo(15))
+	a.export("web", "10.1.0.1")
+	b.export("web", "10.2.0.1")
+	r.start()
+	r.awaitEverywhere("web", inA, inB)
+
+	// The gate still answers HTTP/2 pings and keeps the watches open, so nothing but a probe can notice.
+	release := a.gate.stall(path.Base(probePath))
+	r.Eventually(a.status).Should(HaveField("Message", ContainSubstring("did not answer a probe")))
+	a.gate.cut()
+	c.awaitEndpoints("web", inB)
+	release()
+	a.gate.mend()
+	c.awaitEndpoints("web", inA, inB)
+}
+
+func TestASlowSyncWithdrawsNothing(t *testing.T) {
+	r, a, b, c := newRig(t)
+	r.resync = shortResync
+	a.export("web", "10.1.0.1")
+	b.export("web", "10.2.0.1")
+	r.start()
+	r.awaitEverywhere("web", inA, inB)
+	r.stop()
+
+	a.gate.stall("endpointslices")
+	a.gate.take()
+	r.start()
+	r.Eventually(a.gate.take).Should(ContainElement(HaveSuffix("/endpointslices")))
+	r.awaitStates("a Connecting", "b Ready", "c Ready")
+	r.hub.patch(r.set(), `{"spec":{"gracePeriodSeconds":1}}`)
+	r.Consistently(c.endpoints("web"), 2*time.Second, 200*time.Millisecond).Should(ConsistOf(inA, inB))
 }
 
 func TestLosingMostMembersWithdrawsNothing(t *testing.T) {

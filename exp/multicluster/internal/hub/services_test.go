@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	mcsv1 "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
+	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	setv1 "github.com/capaks/cluster-api-provider-aks/exp/multicluster/api/v1alpha1"
 	"github.com/capaks/cluster-api-provider-aks/exp/multicluster/test/fixture"
 )
@@ -77,14 +78,57 @@ func TestAnImportWaitsForItsNamespace(t *testing.T) {
 	r.Eventually(imported(b)).Should(Succeed())
 }
 
+func TestAMemberThatMovesToAnOverlayExportsItsLoadBalancer(t *testing.T) {
+	r, a, b, _ := newRig(t)
+	a.export("web", "10.1.0.1")
+	b.export("other", "10.2.0.1")
+	r.start()
+	r.awaitEverywhere("web", inA)
+	before := b.made(r)
+
+	t.Log("Azure shows the overlay, and the spec is silent")
+	controlPlane := get(r, r.hub, a.controlPlane())
+	controlPlane.Status.Settings = &infrav1.SettingsStatus{NetworkPlugin: "azure", NetworkPluginMode: "overlay"}
+	r.Expect(r.hub.client.Status().Update(background, controlPlane)).To(Succeed())
+	a.awaitExport("web", "Valid=True/Valid", "Ready=False/InternalLoadBalancerRequired")
+	b.awaitEndpoints("web")
+
+	t.Log("The condition's remedy works")
+	a.patch(r.service("web"), `{"metadata":{"annotations":{"service.beta.kubernetes.io/azure-load-balancer-internal":"true"}},"spec":{"type":"LoadBalancer"}}`)
+	a.awaitExport("web", "Ready=False/Pending")
+	service := get(r, a, r.service("web"))
+	service.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: "10.240.0.9"}}
+	r.Expect(a.client.Status().Update(background, service)).To(Succeed())
+	a.awaitExport("web", "Ready=True/Exported")
+	b.awaitEndpoints("web", "a 10.240.0.9 ready serving")
+	a.awaitEndpoints("web", inA)
+	a.awaitEndpoints("other", inB)
+	r.Expect(b.made(r)).To(HaveKeyWithValue("Service web-clusterset", before["Service web-clusterset"]))
+}
+
+func TestAClusterCanPreferItsOwnEndpoints(t *testing.T) {
+	r, a, b, _ := newRig(t)
+	source := a.export("web", "10.1.0.1")
+	b.export("web", "10.2.0.1")
+	r.start()
+	r.awaitEverywhere("web", inA, inB)
+
+	a.patch(r.serviceExport("web"), `{"metadata":{"annotations":{"`+setv1.TrafficAnnotation+`":"PreferLocal"}}}`)
+	a.awaitEndpoints("web", inA)
+	b.awaitEndpoints("web", inA, inB)
+	source.Endpoints[0].Conditions = conditions(false, true, true)
+	a.update(source)
+	a.awaitEndpoints("web", "a 10.1.0.1 serving terminating", inB)
+}
+
 func TestMembership(t *testing.T) {
 	r, a, b, c := newRig(t)
-	r.hub.patch(c.controlPlane(), `{"spec":{"networkPlugin":"kubenet"}}`)
+	r.hub.patch(c.controlPlane(), `{"spec":{"virtualNetwork":{"name":"other"}}}`)
 	pending := r.join("d", servers[0])
 	r.hub.remove(pending.secret())
 	b.export("web", "10.2.0.1")
 	r.start()
-	r.awaitStates("a Ready", "b Ready", "c Refused KubenetNetwork", "d Pending Provisioning")
+	r.awaitStates("a Ready", "b Ready", "c Refused OverlappingRanges", "d Pending Provisioning")
 	a.awaitEndpoints("web", inB)
 	r.Expect(c.gate.take()).To(BeEmpty())
 	r.Expect(fixture.Conditions(get(r, r.hub, r.set()).Status.Conditions)).To(ConsistOf("Ready=False/MembersNotReady"))
@@ -99,10 +143,10 @@ func TestMembership(t *testing.T) {
 	r.awaitStates("a Ready", "b Degraded InvalidRange")
 	b.awaitEndpoints("web", inB)
 
-	t.Log("A member that moves to an overlay is cleaned")
-	r.hub.patch(b.controlPlane(), `{"spec":{"networkPluginMode":"overlay"}}`)
+	t.Log("A member that is no longer selected is cleaned")
+	r.hub.patch(b.cluster(), `{"metadata":{"labels":null}}`)
 	r.hub.patch(r.set(), `{"spec":{"clusterSelector":{"matchExpressions":null}}}`)
-	r.awaitStates("a Ready", "b Refused OverlayNetwork", "c Refused", "d Pending")
+	r.awaitStates("a Ready", "c Refused", "d Pending")
 	r.Expect(b.made(r)).To(BeEmpty())
 	r.Eventually(a.made).Should(BeEmpty())
 

@@ -25,7 +25,6 @@ import (
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	setv1 "github.com/capaks/cluster-api-provider-aks/exp/multicluster/api/v1alpha1"
-	"github.com/capaks/cluster-api-provider-aks/exp/multicluster/internal/members"
 )
 
 // +kubebuilder:rbac:groups=aks.addons.cluster.x-k8s.io,resources=clustersets,verbs=list;watch;patch
@@ -67,7 +66,7 @@ func NewManager(config *rest.Config, base ctrl.Options, options Options) (ctrl.M
 		client:  mgr.GetClient(),
 		resync:  options.Resync,
 		log:     mgr.GetLogger(),
-		running: map[types.NamespacedName]*members.Set{},
+		running: map[types.NamespacedName]*runningSet{},
 	}
 	enqueueSets := handler.EnqueueRequestsFromMapFunc(r.setsInNamespace)
 	return mgr, errors.Join(
@@ -113,7 +112,9 @@ func trimForCache(item any) (any, error) {
 		object.Status = clusterv1.ClusterStatus{}
 	case *infrav1.AzureManagedControlPlane:
 		object.Annotations = nil
-		object.Status = infrav1.AzureManagedControlPlaneStatus{PowerState: object.Status.PowerState}
+		object.Status = infrav1.AzureManagedControlPlaneStatus{
+			PowerState: object.Status.PowerState, SubscriptionID: object.Status.SubscriptionID, Settings: object.Status.Settings,
+		}
 	}
 	return cache.TransformStripManagedFields()(item)
 }

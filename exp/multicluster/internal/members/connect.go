@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/cluster-api/util/secret"
@@ -64,14 +65,14 @@ func readKubeconfig(cluster string, data []byte) (access, error) {
 	}}, nil
 }
 
-// newClient returns a client of a member, which calls lost whenever a read fails.
-func newClient(m *member, to server, lost func(error)) (client.WithWatch, error) {
+// newClient returns a client of a member, which calls lost whenever a read fails, and the HTTP client beneath it.
+func newClient(m *member, to server, lost func(error)) (client.WithWatch, *http.Client, error) {
 	scheme := runtime.NewScheme()
 	if err := errors.Join(
 		corev1.AddToScheme(scheme), discoveryv1.AddToScheme(scheme), appsv1.AddToScheme(scheme),
 		rbacv1.AddToScheme(scheme), apiextensionsv1.AddToScheme(scheme), mcsv1.Install(scheme),
 	); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	counter := requests.MustCurryWith(prometheus.Labels{"set": m.set.key.String(), "cluster": m.name})
 	config := &rest.Config{
@@ -83,6 +84,9 @@ func newClient(m *member, to server, lost func(error)) (client.WithWatch, error)
 			KeyData:    []byte(to.key),
 		},
 		UserAgent: "capaks-multicluster/" + version.Get(),
+		// This is the default. Naming it keeps client-go from sharing the connection with the next session, for which a dead
+		// connection would hide a member that is well.
+		Proxy: utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment),
 		// The number of workers bounds the load.
 		QPS:            -1,
 		WarningHandler: rest.NoWarnings{},
@@ -92,11 +96,12 @@ func newClient(m *member, to server, lost func(error)) (client.WithWatch, error)
 	}
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
-		return nil, &failure{"KubeconfigUnusable", "The kubeconfig's certificates cannot be used: " + err.Error()}
+		return nil, nil, &failure{"KubeconfigUnusable", "The kubeconfig's certificates cannot be used: " + err.Error()}
 	}
 	// A redirect would take the token to another host.
 	httpClient.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return client.NewWithWatch(config, client.Options{HTTPClient: httpClient, Scheme: scheme, Mapper: knownKinds()})
+	c, err := client.NewWithWatch(config, client.Options{HTTPClient: httpClient, Scheme: scheme, Mapper: knownKinds()})
+	return c, httpClient, err
 }
 
 // knownKinds returns a fixed RESTMapper. It avoids discovery, which partly fails whenever one of the member's aggregated APIs is
@@ -122,8 +127,7 @@ func knownKinds() meta.RESTMapper {
 }
 
 // transport adds the member's current token to each request, and calls lost when a read fails. Informers alone would silently
-// retry, and keep serving what they last saw. No probe is needed: a watch that ends is opened again at once, and HTTP/2 pings end
-// the watches of a silent connection.
+// retry, and keep serving what they last saw.
 type transport struct {
 	next     http.RoundTripper
 	token    func() string
@@ -131,12 +135,16 @@ type transport struct {
 	requests *prometheus.CounterVec
 }
 
+func (t *transport) WrappedRoundTripper() http.RoundTripper { return t.next }
+
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if token := t.token(); token != "" {
 		request = request.Clone(request.Context())
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
-	t.requests.WithLabelValues(request.Method).Inc()
+	if !strings.HasSuffix(request.URL.Path, probePath) {
+		t.requests.WithLabelValues(request.Method).Inc()
+	}
 	response, err := t.next.RoundTrip(request)
 	switch {
 	case request.Method != http.MethodGet:

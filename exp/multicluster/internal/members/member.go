@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -33,6 +34,10 @@ type member struct {
 	set   *Set
 	name  string
 	state atomic.Pointer[state]
+	// last is the session that was lost, if there is none now. Its caches hold what the member last exported.
+	last atomic.Pointer[session]
+	// syncing is true while the member has answered, and a session's caches are filling.
+	syncing atomic.Bool
 	// wake ends the pause between two sessions.
 	wake    chan struct{}
 	cancel  context.CancelFunc
@@ -144,17 +149,23 @@ func (m *member) serve(memberCtx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := s.sync(ctx); err != nil {
+	if err := s.sync(ctx, func() { m.syncing.Store(true) }); err != nil {
 		end(err)
+		m.syncing.Store(false)
+		m.set.group.Changed()
 	} else {
 		log.FromContext(ctx).Info("The member has synced")
 		m.setState(&state{session: s})
-		m.set.resync()
+		m.syncing.Store(false)
+		m.last.Store(nil)
+		m.set.group.Resync()
 		s.startWorkers(ctx)
 		<-ctx.Done()
+		m.last.Store(s)
 		m.setState(&state{since: time.Now()})
 	}
 	s.stop()
+	defer utilnet.CloseIdleConnectionsFor(s.http.Transport)
 	if err := context.Cause(ctx); !errors.Is(err, errClean) {
 		return err
 	}
@@ -183,7 +194,7 @@ func (m *member) recordFailure(ctx context.Context, err error) {
 
 func (m *member) setState(next *state) {
 	m.state.Store(next)
-	m.set.changed()
+	m.set.group.Changed()
 }
 
 // failure is an error with a reason for the member's status.

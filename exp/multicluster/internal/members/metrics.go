@@ -10,7 +10,7 @@ import (
 var (
 	requests = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
 		Name: "capaks_multicluster_requests_total",
-		Help: "Requests to a member's API server.",
+		Help: "Requests to a member's API server, apart from probes.",
 	}, []string{"set", "cluster", "method"})
 
 	reconciles = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{

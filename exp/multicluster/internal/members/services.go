@@ -29,15 +29,14 @@ var errNameTaken = errors.New("it is not imported")
 var addressBackoff = wait.Backoff{Duration: 50 * time.Millisecond, Factor: 2, Steps: 7}
 
 // syncService brings this member's import of one Service up to date, and the status of its own export.
-func (s *session) syncService(ctx context.Context, v *view, key types.NamespacedName) error {
-	sources, unknown, withdrawn := v.collectSources(key)
+func (s *session) syncService(ctx context.Context, membership plan.Membership, key types.NamespacedName) error {
 	have, nameTaken := s.ownedObjects(key)
 	in := plan.Importer{
 		Set:       s.set.key.Name,
 		Key:       key,
-		Exports:   plan.Exports(sources),
-		Unknown:   unknown,
-		Withdrawn: withdrawn,
+		Cluster:   s.name,
+		PodRanges: membership.PodRanges,
+		Offers:    s.set.group.Offers(key),
 		Have:      have,
 	}
 
@@ -53,10 +52,8 @@ func (s *session) syncService(ctx context.Context, v *view, key types.Namespaced
 	}
 	errs := []error{s.apply(ctx, have, want)}
 
-	for _, source := range sources {
-		if source.Cluster == s.name {
-			errs = append(errs, s.exports.ensureStatus(ctx, source.Export, plan.ExportStatus(source, in.Exports, in.Incomplete())))
-		}
+	if source := s.source(key, membership); source.Export != nil && !membership.NetworkUnknown {
+		errs = append(errs, s.exports.ensureStatus(ctx, source.Export, in.ExportStatus(source, s.set.group.Verdicts(key))))
 	}
 	return cmp.Or(errors.Join(errs...), blocked)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"sync"
 	"time"
 
@@ -37,11 +38,13 @@ const (
 // clusterWide is the queue's key for work that belongs to no Service: DNS, and the last step of leaving.
 var clusterWide = types.NamespacedName{}
 
-// session is one connection to a member. It ends at the first read that fails and at the first write that its watch does not
-// report, so its caches are never silently stale.
+// session is one connection to a member. It ends at the first read or probe that fails, and at the first write that its watch
+// does not report, so its caches are never silently stale.
 type session struct {
 	set     *Set
 	name    string
+	url     string
+	http    *http.Client
 	client  client.WithWatch
 	end     context.CancelCauseFunc
 	queue   workqueue.TypedRateLimitingInterface[types.NamespacedName]
@@ -64,7 +67,7 @@ type session struct {
 }
 
 func newSession(m *member, to server, end context.CancelCauseFunc) (*session, error) {
-	c, err := newClient(m, to, end)
+	c, httpClient, err := newClient(m, to, end)
 	if err != nil {
 		return nil, err
 	}
@@ -72,23 +75,28 @@ func newSession(m *member, to server, end context.CancelCauseFunc) (*session, er
 	s := &session{
 		set:     m.set,
 		name:    m.name,
+		url:     to.url,
+		http:    httpClient,
 		client:  c,
 		end:     end,
 		queue:   workqueue.NewTypedRateLimitingQueue(backoff),
-		results: workerResults{changed: m.set.changed, failures: map[types.NamespacedName]error{}},
+		results: workerResults{changed: m.set.group.Changed, failures: map[types.NamespacedName]error{}},
 	}
 	s.watchServices()
 	s.watchDNS()
 	return s, nil
 }
 
-// sync installs the CRDs and starts the caches. It returns once every cache has synced.
-func (s *session) sync(ctx context.Context) error {
+// sync installs the CRDs and starts the caches. It calls answered once the member has proved usable, and returns once every cache
+// has synced.
+func (s *session) sync(ctx context.Context, answered func()) error {
+	s.running.Go(func() { s.probe(ctx) })
 	timeout := time.AfterFunc(syncTimeout, func() { s.end(fmt.Errorf("the member did not sync within %s", syncTimeout)) })
 	defer timeout.Stop()
 	if err := s.installCRDs(ctx); err != nil {
 		return err
 	}
+	answered()
 	var synced []cache.InformerSynced
 	for _, informer := range s.informers {
 		s.running.Go(func() { informer.RunWithContext(ctx) })
@@ -140,7 +148,7 @@ func (s *session) reconcile(ctx context.Context, key types.NamespacedName) error
 	}
 	v := s.set.view.Load()
 	membership := v.memberships[s.name]
-	if s.paused() {
+	if s.paused() || !s.set.group.Complete() {
 		return nil
 	}
 	reconciles.WithLabelValues(s.set.key.String(), s.name).Inc()
@@ -152,7 +160,7 @@ func (s *session) reconcile(ctx context.Context, key types.NamespacedName) error
 	case membership.Role == plan.Leaving:
 		return s.cleanService(ctx, key)
 	}
-	return s.syncService(ctx, v, key)
+	return s.syncService(ctx, membership, key)
 }
 
 // handleResult schedules a retry if one is needed, and records the result for the member's status.

@@ -1,27 +1,27 @@
-// Package members keeps the clusters of one ClusterSet in step with each other. Each member has caches, a queue and
-// workers of its own. A worker reads every member's caches and writes only to its own, so none waits for another.
+// Package members is the adapter for Kubernetes clusters. It makes each cluster of a ClusterSet a peer of the others.
 package members
 
 import (
 	"context"
 	"maps"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	setv1 "github.com/capaks/cluster-api-provider-aks/exp/multicluster/api/v1alpha1"
+	"github.com/capaks/cluster-api-provider-aks/exp/multicluster/internal/peers"
 	"github.com/capaks/cluster-api-provider-aks/exp/multicluster/internal/plan"
 )
 
 // Set runs the members of one ClusterSet. Its methods must not be called concurrently.
 type Set struct {
-	key     types.NamespacedName
-	changed func()
-	ctx     context.Context
-	cancel  context.CancelFunc
-	view    atomic.Pointer[view]
+	key    types.NamespacedName
+	group  *peers.Group
+	ctx    context.Context
+	cancel context.CancelFunc
+	view   atomic.Pointer[view]
 }
 
 // view is a snapshot of the set. It is replaced as a whole and never modified, so a worker always sees a consistent list of
@@ -35,23 +35,11 @@ type view struct {
 	dns     bool
 }
 
-// Start returns a set with no members, which runs until Stop. It calls changed whenever Update has something new to report, and
-// reconciles every Service once in each resync period.
-func Start(ctx context.Context, key types.NamespacedName, resync time.Duration, changed func()) *Set {
-	s := &Set{key: key, changed: changed}
+// Start returns a set with no members, which runs until Stop.
+func Start(ctx context.Context, group *peers.Group) *Set {
+	s := &Set{key: group.Set, group: group}
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	s.view.Store(&view{})
-	go func() {
-		ticks := time.Tick(resync)
-		for {
-			select {
-			case <-ticks:
-				s.resync()
-			case <-s.ctx.Done():
-				return
-			}
-		}
-	}()
 	return s
 }
 
@@ -74,13 +62,12 @@ type Report struct {
 }
 
 // Update gives the set its members and settings.
-func (s *Set) Update(spec setv1.ClusterSetSpec, memberships []plan.Membership) Report {
-	old := s.view.Load()
+func (s *Set) Update(spec setv1.ClusterSetSpec, admission plan.Admission) Report {
+	old, memberships := s.view.Load(), admission.Memberships
 	next := &view{memberships: map[string]plan.Membership{}, members: map[string]*member{}, dns: spec.DNS}
-	// lost holds the time since which each disconnected member has been unknown.
-	lost := map[string]time.Time{}
-	stopped := sets.New[string]()
-	size := 0
+	for _, name := range admission.Awaited {
+		next.memberships[name] = plan.Membership{Name: name, Role: plan.Pending}
+	}
 	for _, membership := range memberships {
 		if membership.Role != plan.Refused {
 			next.memberships[membership.Name] = membership
@@ -93,22 +80,12 @@ func (s *Set) Update(spec setv1.ClusterSetSpec, memberships []plan.Membership) R
 			m = newMember(s, membership.Name)
 		}
 		next.members[membership.Name] = m
-		if membership.Role == plan.Member {
-			size++
-			state := m.state.Load()
-			if state.session == nil {
-				lost[membership.Name] = state.since
-			}
-			if membership.Stopped {
-				stopped.Insert(membership.Name)
-			}
-		}
 	}
 	var report Report
-	grace := time.Duration(spec.GracePeriodSeconds) * time.Second
-	next.outages, report.Recheck = plan.JudgeOutages(old.outages, lost, stopped, size, grace, time.Now())
+	next.outages, report.Recheck = next.judgeOutages(old, time.Duration(spec.GracePeriodSeconds)*time.Second)
 
 	s.view.Store(next)
+	s.group.SetMembers(next.peers())
 	for name, m := range old.members {
 		if next.members[name] != m {
 			m.stop()
@@ -118,7 +95,7 @@ func (s *Set) Update(spec setv1.ClusterSetSpec, memberships []plan.Membership) R
 		m.configure(next.memberships[name])
 	}
 	if !next.sameWorkAs(old) {
-		s.resync()
+		s.group.Resync()
 	}
 
 	for _, membership := range memberships {
@@ -131,74 +108,40 @@ func (s *Set) Update(spec setv1.ClusterSetSpec, memberships []plan.Membership) R
 	return report
 }
 
+// judgeOutages returns the outages of the members that are disconnected, and the time until the next grace period ends.
+func (v *view) judgeOutages(old *view, grace time.Duration) (map[string]plan.Outage, time.Duration) {
+	lost, size := map[string]plan.Loss{}, 0
+	for name, m := range v.members {
+		membership, state := v.memberships[name], m.state.Load()
+		if membership.Role != plan.Member {
+			continue
+		}
+		size++
+		if state.session != nil {
+			continue
+		}
+		lost[name] = plan.Loss{Since: state.since, Stopped: membership.Stopped, Syncing: m.syncing.Load()}
+		if membership.Stopped {
+			// Its pods will have other addresses once it is started, so the old ones must never come back.
+			m.last.Store(nil)
+		}
+	}
+	return plan.JudgeOutages(old.outages, lost, size, grace, time.Now())
+}
+
+func (v *view) peers() []peers.Peer {
+	var all []peers.Peer
+	for name, membership := range v.memberships {
+		all = append(all, peer{membership: membership, outage: v.outages[name], member: v.members[name]})
+	}
+	return all
+}
+
 // sameWorkAs reports whether the workers would do the same under both views.
 func (v *view) sameWorkAs(other *view) bool {
 	return v.dns == other.dns && maps.Equal(v.outages, other.outages) &&
 		maps.EqualFunc(v.memberships, other.memberships, func(a, b plan.Membership) bool {
-			return a.Role == b.Role && a.Paused == b.Paused && a.Shared == b.Shared
+			return a.Role == b.Role && a.Paused == b.Paused && a.Shared == b.Shared && a.Stopped == b.Stopped &&
+				a.Overlay == b.Overlay && a.NetworkUnknown == b.NetworkUnknown && slices.Equal(a.PodRanges, b.PodRanges)
 		})
-}
-
-// sessions returns the sessions of the members whose caches have synced.
-func (v *view) sessions() []*session {
-	var synced []*session
-	for _, m := range v.members {
-		if session := m.state.Load().session; session != nil {
-			synced = append(synced, session)
-		}
-	}
-	return synced
-}
-
-// broadcast enqueues one Service in every member.
-func (s *Set) broadcast(key types.NamespacedName) {
-	for _, session := range s.view.Load().sessions() {
-		session.queue.Add(key)
-	}
-}
-
-// exported returns the names that any synced member has a ServiceExport for.
-func (s *Set) exported() sets.Set[types.NamespacedName] {
-	keys := sets.New[types.NamespacedName]()
-	for _, session := range s.view.Load().sessions() {
-		keys.Insert(session.exports.keys()...)
-	}
-	return keys
-}
-
-// resync enqueues every Service, and the cluster-wide work, in every member. Whatever is up to date costs no request.
-func (s *Set) resync() {
-	exported := s.exported()
-	for _, session := range s.view.Load().sessions() {
-		session.queue.Add(clusterWide)
-		// A Service that could not be imported may have lost its exports while their members were unreachable.
-		for key := range exported.Union(session.imported()).Union(session.results.failing()) {
-			session.queue.Add(key)
-		}
-	}
-}
-
-// collectSources returns what the members export under a name. It also returns the members whose exports are unknown, and those
-// among them whose grace period is over.
-func (v *view) collectSources(key types.NamespacedName) (sources []plan.Source, unknown, withdrawn sets.Set[string]) {
-	unknown, withdrawn = sets.New[string](), sets.New[string]()
-	for name, membership := range v.memberships {
-		switch membership.Role {
-		case plan.Pending:
-			unknown.Insert(name)
-		case plan.Member:
-			state := v.members[name].state.Load()
-			if state.session == nil {
-				unknown.Insert(name)
-				// The outage in the view may be an earlier one, so its start is compared too.
-				outage := v.outages[name]
-				if outage.Withdrawn && outage.Since.Equal(state.since) {
-					withdrawn.Insert(name)
-				}
-			} else if source := state.session.source(key); source.Export != nil {
-				sources = append(sources, source)
-			}
-		}
-	}
-	return sources, unknown, withdrawn
 }

@@ -43,6 +43,9 @@ func (v *view) health(membership plan.Membership) setv1.MemberStatus {
 	switch {
 	case state.session == nil && outage.Withdrawn:
 		status.State = setv1.MemberWithdrawn
+		if !membership.Stopped {
+			status.Message = strings.TrimPrefix(status.Message+". Its endpoints stay only where nobody else can serve", ". ")
+		}
 	case state.session == nil && state.reason == "":
 		status.State = setv1.MemberConnecting
 	case state.session == nil:
@@ -52,6 +55,9 @@ func (v *view) health(membership plan.Membership) setv1.MemberStatus {
 		}
 	case membership.Paused:
 		status.State, status.Message = setv1.MemberPaused, pausedMessage
+	case membership.NetworkUnknown:
+		status.State, status.Reason = setv1.MemberDegraded, "NoControlPlane"
+		status.Message = "Its AzureManagedControlPlane does not exist, so its network is unknown and its exports stay as they were"
 	case membership.Reason != "":
 		status.State, status.Reason, status.Message = setv1.MemberDegraded, membership.Reason, membership.Message
 		_, status.DNS = state.session.results.summary()

@@ -27,7 +27,7 @@ func (s *session) watchServices() {
 	s.namespaces = newStore(s, storeOptions[*corev1.Namespace]{
 		list: &corev1.NamespaceList{},
 		changed: func(namespace *corev1.Namespace) {
-			for key := range s.set.exported() {
+			for key := range s.set.group.Offered() {
 				if key.Namespace == namespace.Name {
 					s.queue.Add(key)
 				}
@@ -36,7 +36,7 @@ func (s *session) watchServices() {
 	})
 	s.exports = newStore(s, storeOptions[*mcsv1.ServiceExport]{
 		list:    &mcsv1.ServiceExportList{},
-		changed: func(export *mcsv1.ServiceExport) { s.set.broadcast(client.ObjectKeyFromObject(export)) },
+		changed: func(export *mcsv1.ServiceExport) { s.set.group.Broadcast(client.ObjectKeyFromObject(export)) },
 	})
 	s.imports = newStore(s, storeOptions[*mcsv1.ServiceImport]{
 		list:    &mcsv1.ServiceImportList{},
@@ -77,7 +77,7 @@ func (s *session) changed(o client.Object, service types.NamespacedName) {
 		s.queue.Add(key)
 	}
 	if s.exports.get(service) != nil {
-		s.set.broadcast(service)
+		s.set.group.Broadcast(service)
 	}
 }
 
@@ -86,7 +86,7 @@ func (s *session) enqueueBlockedBy(service *corev1.Service) {
 	if _, ours := s.importOf(service); ours || !strings.HasSuffix(service.Name, plan.DerivedSuffix) {
 		return
 	}
-	for key := range s.set.exported() {
+	for key := range s.set.group.Offered() {
 		if key.Namespace == service.Namespace && plan.DerivedName(key.Name) == service.Name {
 			s.queue.Add(key)
 		}
@@ -109,8 +109,8 @@ func (s *session) imported() sets.Set[types.NamespacedName] {
 	return sets.New(slices.Concat(s.imports.indexKeys(byImport), s.services.indexKeys(byImport), s.slices.indexKeys(byImport))...)
 }
 
-func (s *session) source(key types.NamespacedName) plan.Source {
-	source := plan.Source{Cluster: s.name, Export: s.exports.get(key)}
+func (s *session) source(key types.NamespacedName, membership plan.Membership) plan.Source {
+	source := plan.Source{Cluster: s.name, Overlay: membership.Overlay, Export: s.exports.get(key)}
 	if source.Export != nil {
 		source.Service, source.Slices = s.services.get(key), s.slices.byIndex(bySource, key)
 	}

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -49,6 +50,12 @@ type Membership struct {
 	Shared bool
 	// Stopped means that the cluster is, or is to be, stopped in Azure.
 	Stopped bool
+	// Overlay means that other clusters cannot reach its pods, whose addresses then come from PodRanges.
+	Overlay   bool
+	PodRanges []netip.Prefix
+	// NetworkUnknown means that the control plane is missing. What the cluster exports then counts as unknown, because its pods'
+	// addresses may mean something else in other clusters.
+	NetworkUnknown bool
 	// Reason and Message explain any role other than Member. On a Member they report a mistake that has no effect on it.
 	Reason, Message string
 }
@@ -61,6 +68,8 @@ type Admission struct {
 	Memberships []Membership
 	// Joined lists the clusters that must be stored in setv1.JoinedAnnotation before anything is written to them.
 	Joined []string
+	// Awaited lists those of them whose Cluster is missing, but may be on its way.
+	Awaited []string
 	// SelectorError is set if the selector is invalid. The set then keeps the members that it has.
 	SelectorError error
 }
@@ -86,16 +95,21 @@ func Admit(set *setv1.ClusterSet, sets []setv1.ClusterSet, candidates []Candidat
 
 		taken := competingSet(set, sets, c.Cluster)
 		membership := Membership{
-			Name:       c.Cluster.Name,
-			Role:       Member,
-			Kubeconfig: c.Kubeconfig,
-			Paused:     paused(set, c.Cluster),
-			Shared:     hasJoined && taken.reason != "",
-			Stopped:    stopped(c.ControlPlane),
+			Name:           c.Cluster.Name,
+			Role:           Member,
+			Kubeconfig:     c.Kubeconfig,
+			Paused:         paused(set, c.Cluster),
+			Shared:         hasJoined && taken.reason != "",
+			Stopped:        stopped(c.ControlPlane),
+			NetworkUnknown: c.ControlPlane == nil,
 		}
 		why := cmp.Or(exclusion(set, c.Cluster, selected), taken)
 		if why.reason == "" && c.ControlPlane != nil {
-			networks, why = addNetwork(networks, c)
+			var added network
+			if added, why = fitNetwork(networks, c); why.reason == "" {
+				networks = append(networks, added)
+			}
+			membership.Overlay, membership.PodRanges = added.overlay, added.pods
 		}
 		switch {
 		case why.reason == reasonInvalidRange && hasJoined:
@@ -117,11 +131,13 @@ func Admit(set *setv1.ClusterSet, sets []setv1.ClusterSet, candidates []Candidat
 
 	// A Cluster that is gone cannot be cleaned, so it is forgotten. The exception is while all Clusters are paused, because
 	// clusterctl move may then be about to create it.
-	if !set.DeletionTimestamp.IsZero() || slices.ContainsFunc(a.Memberships, func(s Membership) bool { return !s.Paused }) {
-		a.Joined = slices.DeleteFunc(a.Joined, func(name string) bool {
-			return !slices.ContainsFunc(a.Memberships, func(s Membership) bool { return s.Name == name })
-		})
+	present := func(name string) bool {
+		return slices.ContainsFunc(a.Memberships, func(s Membership) bool { return s.Name == name })
 	}
+	if !set.DeletionTimestamp.IsZero() || slices.ContainsFunc(a.Memberships, func(s Membership) bool { return !s.Paused }) {
+		a.Joined = slices.DeleteFunc(a.Joined, func(name string) bool { return !present(name) })
+	}
+	a.Awaited = slices.DeleteFunc(slices.Clone(a.Joined), present)
 	return a
 }
 
@@ -202,16 +218,11 @@ func competingSet(set *setv1.ClusterSet, sets []setv1.ClusterSet, cluster *clust
 		fmt.Sprintf("A cluster can be in one set, and the ClusterSet %s comes first: change either selector", slices.Min(competitors))}
 }
 
-// addNetwork adds a cluster's network to those of the members so far, or says why it does not fit with them.
-func addNetwork(networks []network, c Candidate) ([]network, cause) {
-	added, why := flatNetwork(c.Cluster, c.ControlPlane)
-	if why.reason != "" {
-		return networks, why
-	}
+// fitNetwork returns a cluster's network, and says why it does not fit with those of the members so far, if it does not.
+func fitNetwork(networks []network, c Candidate) (network, cause) {
+	added, why := readNetwork(c.Cluster, c.ControlPlane)
 	for _, other := range networks {
-		if why := added.overlap(other); why.reason != "" {
-			return networks, why
-		}
+		why = cmp.Or(why, added.overlap(other))
 	}
-	return append(networks, added), cause{}
+	return added, why
 }

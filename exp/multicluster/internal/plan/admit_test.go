@@ -45,6 +45,15 @@ func TestEligibility(t *testing.T) {
 			c.ControlPlane.Spec.AKSManagedNetwork, c.ControlPlane.Spec.VirtualNetwork = new(true), infrav1.VirtualNetwork{}
 		}
 	}
+	overlay := func(candidates ...*Candidate) {
+		for _, c := range candidates {
+			c.ControlPlane.Spec.NetworkPluginMode = "overlay"
+		}
+	}
+	sameNames := func(a, b *Candidate, inSpec, inStatus string) {
+		a.ControlPlane.Spec.SubscriptionID, b.ControlPlane.Spec.VirtualNetwork = "named", a.ControlPlane.Spec.VirtualNetwork
+		b.ControlPlane.Spec.SubscriptionID, b.ControlPlane.Status.SubscriptionID = inSpec, inStatus
+	}
 	for name, c := range map[string]struct {
 		change func(a, b *Candidate)
 		reason string
@@ -72,15 +81,22 @@ func TestEligibility(t *testing.T) {
 			b.Cluster.Annotations[setv1.AddressSpaceAnnotation] = "10.7.0.0/16, 10.8.0.0/16"
 		}, ""},
 		"an address space that is no CIDR": {func(_, b *Candidate) { b.Cluster.Annotations[setv1.AddressSpaceAnnotation] = "10.7" }, "InvalidRange"},
-		"overlay":                          {func(_, b *Candidate) { b.ControlPlane.Spec.NetworkPluginMode = "overlay" }, "OverlayNetwork"},
-		"overlay through armProperties": {func(_, b *Candidate) {
-			b.ControlPlane.Spec.ARMProperties = &runtime.RawExtension{Raw: []byte(`{"properties": {"networkProfile": {"networkPluginMode": "Overlay"}}}`)}
-		}, "OverlayNetwork"},
-		"kubenet":                 {func(_, b *Candidate) { b.ControlPlane.Spec.NetworkPlugin = "kubenet" }, "KubenetNetwork"},
-		"the user's own CNI":      {func(_, b *Candidate) { b.ControlPlane.Spec.NetworkPlugin = "none" }, "UnknownNetwork"},
-		"another provider":        {func(_, b *Candidate) { b.Cluster.Spec.ControlPlaneRef.Kind = "KubeadmControlPlane" }, "NotAKS"},
-		"a name with a dot":       {func(_, b *Candidate) { b.Cluster.Name = "b.prod" }, "InvalidName"},
-		"a cluster that is going": {func(_, b *Candidate) { b.Cluster.DeletionTimestamp = new(metav1.Now()) }, "ClusterDeleted"},
+		"two overlays with one pod range":  {func(a, b *Candidate) { overlay(a, b) }, ""},
+		"a network that an overlay's pods hide": {func(a, b *Candidate) {
+			overlay(a)
+			b.ControlPlane.Spec.VirtualNetwork.CIDRBlock = "10.244.0.0/20"
+		}, "OverlappingRanges"},
+		"an overlay whose pods hide a network": {func(_, b *Candidate) {
+			overlay(b)
+			b.Cluster.Spec.ClusterNetwork.Pods.CIDRBlocks = []string{"10.1.0.0/20"}
+		}, "OverlappingRanges"},
+		"one network, in a subscription that only one names": {func(a, b *Candidate) { sameNames(a, b, "", "") }, ""},
+		"one network, in the default subscription":           {func(a, b *Candidate) { sameNames(a, b, "", "NAMED") }, ""},
+		"namesakes in the default subscription and another":  {func(a, b *Candidate) { sameNames(a, b, "", "default") }, "OverlappingRanges"},
+		"namesakes in two subscriptions":                     {func(a, b *Candidate) { sameNames(a, b, "other", "") }, "OverlappingRanges"},
+		"another provider":                                   {func(_, b *Candidate) { b.Cluster.Spec.ControlPlaneRef.Kind = "KubeadmControlPlane" }, "NotAKS"},
+		"a name with a dot":                                  {func(_, b *Candidate) { b.Cluster.Name = "b.prod" }, "InvalidName"},
+		"a cluster that is going":                            {func(_, b *Candidate) { b.Cluster.DeletionTimestamp = new(metav1.Now()) }, "ClusterDeleted"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, a, b := NewWithT(t), candidate("a", "10.1.0.0/16"), candidate("b", "10.2.0.0/16")
@@ -96,6 +112,38 @@ func TestEligibility(t *testing.T) {
 			admission := Admit(clusterSet("set", 1, "a", second), nil, []Candidate{b, a})
 			g.Expect(admission.Memberships).To(ContainElement(membership(second, asMember, c.reason)))
 			g.Expect(admission.Joined).To(Equal([]string{"a", second}))
+		})
+	}
+}
+
+func TestWhosePodsOthersCannotReach(t *testing.T) {
+	type controlPlane = infrav1.AzureManagedControlPlane
+	for name, c := range map[string]struct {
+		change  func(*controlPlane)
+		overlay bool
+	}{
+		"Azure CNI":                {func(*controlPlane) {}, false},
+		"Cilium on a flat network": {func(cp *controlPlane) { cp.Spec.NetworkDataplane = "cilium" }, false},
+		"Cilium on an overlay":     {func(cp *controlPlane) { cp.Spec.NetworkDataplane, cp.Spec.NetworkPluginMode = "cilium", "overlay" }, true},
+		"kubenet":                  {func(cp *controlPlane) { cp.Spec.NetworkPlugin = "kubenet" }, true},
+		"the user's own plugin":    {func(cp *controlPlane) { cp.Spec.NetworkPlugin = "none" }, true},
+		"an overlay in armProperties": {func(cp *controlPlane) {
+			cp.Spec.ARMProperties = &runtime.RawExtension{Raw: []byte(`{"properties": {"networkProfile": {"networkPluginMode": "Overlay"}}}`)}
+		}, true},
+		"an overlay that only Azure shows": {func(cp *controlPlane) {
+			cp.Status.Settings = &infrav1.SettingsStatus{NetworkPlugin: "azure", NetworkPluginMode: "overlay"}
+		}, true},
+		"a migration that has not begun": {func(cp *controlPlane) {
+			cp.Spec.NetworkPluginMode, cp.Status.Settings = "overlay", &infrav1.SettingsStatus{NetworkPlugin: "azure"}
+		}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, a := NewWithT(t), candidate("a", "10.1.0.0/16")
+			c.change(a.ControlPlane)
+			want := ConsistOf(And(HaveField("Role", Member), HaveField("Overlay", c.overlay)))
+			g.Expect(Admit(clusterSet("set", 1), nil, []Candidate{a}).Memberships).To(want)
+			a.Cluster.Annotations[setv1.AddressSpaceAnnotation] = "a typing mistake"
+			g.Expect(Admit(clusterSet("set", 1, "a"), nil, []Candidate{a}).Memberships).To(want)
 		})
 	}
 }
@@ -127,6 +175,7 @@ func TestMissingObjectsMakeNobodyLeave(t *testing.T) {
 	a.ControlPlane, a.Kubeconfig, b.Kubeconfig = nil, nil, nil
 	admission := Admit(clusterSet("set", 1, "a"), nil, []Candidate{a, b})
 	g.Expect(admission.Memberships).To(ConsistOf(membership("a", Member, ""), membership("b", Pending, "Provisioning")))
+	g.Expect(admission.Memberships).To(ContainElement(And(HaveField("Name", "a"), HaveField("NetworkUnknown", true))))
 	g.Expect(admission.Joined).To(ConsistOf("a"))
 }
 
@@ -134,7 +183,7 @@ func TestAClusterThatIsGoneIsForgottenUnlessAMoveMayBringIt(t *testing.T) {
 	g, set, a := NewWithT(t), clusterSet("set", 1, "gone", "a"), candidate("a", "10.1.0.0/16")
 	g.Expect(Admit(set, nil, []Candidate{a}).Joined).To(ConsistOf("a"))
 	a.Cluster.Spec.Paused = new(true)
-	g.Expect(Admit(set, nil, []Candidate{a})).To(And(HaveField("Joined", ConsistOf("gone", "a")), HaveField("Memberships", ConsistOf(HaveField("Paused", true)))))
+	g.Expect(Admit(set, nil, []Candidate{a})).To(And(HaveField("Joined", ConsistOf("gone", "a")), HaveField("Awaited", ConsistOf("gone")), HaveField("Memberships", ConsistOf(HaveField("Paused", true)))))
 	set.DeletionTimestamp = new(metav1.Now())
 	g.Expect(Admit(set, nil, nil).Joined).To(BeEmpty())
 }

@@ -25,9 +25,41 @@ const (
 	CoreDNSRole       = "capaks-multicluster-coredns"
 
 	// AKS imports keys that end in .server as server blocks.
-	dnsKey = "capaks-clusterset.server"
-	zone   = "clusterset.local"
+	dnsKey      = "capaks-clusterset.server"
+	zone        = "clusterset.local"
+	reverseZone = "in-addr.arpa"
 )
+
+// zoneBlock serves the zone. A server block inherits nothing from the root block, so it needs its own plugins to shuffle the
+// addresses of a headless Service, and to count its queries on the port that AKS scrapes.
+const zoneBlock = `clusterset.local:53 {
+    errors
+    kubernetes clusterset.local {
+        multicluster clusterset.local
+    }
+    loadbalance
+    prometheus :9153
+}
+`
+
+// reverseBlock keeps the reverse names of the cluster's own pods as they are. The root block gives an address one name for each
+// EndpointSlice that holds it, imported ones included, and software that finds its own name by a reverse lookup would get either.
+// This block ignores imported slices. It passes all other queries back to the same server, where the view lets them through to the
+// root block and its overrides.
+const reverseBlock = `in-addr.arpa:53 {
+    errors
+    view capaks-local-names {
+        expr client_ip() != '127.0.0.1'
+    }
+    kubernetes cluster.local in-addr.arpa {
+        labels !multicluster.kubernetes.io/source-cluster
+        fallthrough in-addr.arpa
+        ttl 30
+    }
+    forward . 127.0.0.1:53
+    prometheus :9153
+}
+`
 
 // An older CoreDNS lacks the option multicluster, and would not start with it.
 var (
@@ -66,7 +98,7 @@ func DNSObstacle(set string, coreDNS *appsv1.Deployment, have DNSObjects) string
 	for _, key := range slices.Sorted(maps.Keys(have.ConfigMap.Data)) {
 		block := have.ConfigMap.Data[key]
 		keyTaken := key == dnsKey && !strings.HasPrefix(block, dnsHeading(set))
-		zoneTaken := key != dnsKey && strings.HasSuffix(key, ".server") && definesZone(block)
+		zoneTaken := key != dnsKey && strings.HasSuffix(key, ".server") && slices.ContainsFunc(zonesOf(block), func(z string) bool { return strings.Contains(z, zone) })
 		if keyTaken || zoneTaken {
 			return fmt.Sprintf("Someone else's key %s in kube-system/%s is in the way of %s: remove it", key, CoreDNSConfigMap, zone)
 		}
@@ -74,9 +106,10 @@ func DNSObstacle(set string, coreDNS *appsv1.Deployment, have DNSObjects) string
 	return ""
 }
 
-// definesZone reports whether a Corefile has a server block for the zone. It reads only the blocks' headers, because a comment or
-// a rule that rewrites names into the zone does no harm.
-func definesZone(corefile string) bool {
+// zonesOf returns the zones for which a Corefile has a server block. It reads only the blocks' headers, because a comment or a
+// rule that rewrites names into a zone does no harm.
+func zonesOf(corefile string) []string {
+	var zones []string
 	depth := 0
 	for line := range strings.Lines(strings.ToLower(corefile)) {
 		line, _, _ = strings.Cut(line, "#")
@@ -86,12 +119,25 @@ func definesZone(corefile string) bool {
 				depth++
 			case word == "}":
 				depth--
-			case depth <= 0 && strings.Contains(word, zone):
-				return true
+			case depth <= 0:
+				name, _, _ := strings.Cut(strings.TrimPrefix(word, "dns://"), ":")
+				zones = append(zones, strings.TrimRight(name, ".,"))
 			}
 		}
 	}
-	return false
+	return zones
+}
+
+// blocksBeside returns our server blocks. The reverse zone is left to another key that has it, since CoreDNS would not start with both.
+func blocksBeside(keys map[string]string) string {
+	for key, block := range keys {
+		// CoreDNS reads a CIDR as its reverse zone.
+		if zones := zonesOf(block); key != dnsKey && strings.HasSuffix(key, ".server") &&
+			(slices.Contains(zones, reverseZone) || slices.Contains(zones, "0.0.0.0/0")) {
+			return zoneBlock
+		}
+	}
+	return zoneBlock + reverseBlock
 }
 
 func dnsHeading(set string) string { return "# Kept by the ClusterSet " + set + ".\n" }
@@ -106,13 +152,7 @@ func WithDNS(set string, coreDNS *appsv1.Deployment, have DNSObjects) DNSObjects
 		Role:      cmp.Or(have.Role.DeepCopy(), &rbacv1.ClusterRole{ObjectMeta: ours("", CoreDNSRole)}),
 		Binding:   cmp.Or(have.Binding.DeepCopy(), &rbacv1.ClusterRoleBinding{ObjectMeta: ours("", CoreDNSRole)}),
 	}
-	want.ConfigMap.Data = mergeMaps(want.ConfigMap.Data, map[string]string{dnsKey: dnsHeading(set) + fmt.Sprintf(`%[1]s:53 {
-    errors
-    kubernetes %[1]s {
-        multicluster %[1]s
-    }
-}
-`, zone)})
+	want.ConfigMap.Data = mergeMaps(want.ConfigMap.Data, map[string]string{dnsKey: dnsHeading(set) + blocksBeside(want.ConfigMap.Data)})
 	want.Role.Rules = []rbacv1.PolicyRule{{
 		APIGroups: []string{mcsv1.GroupName},
 		Resources: []string{mcsv1.ServiceImportPluralName},

@@ -60,3 +60,17 @@ example.test:53 {
 `}}
 	NewWithT(t).Expect(DNSObstacle("set", coreDNS("coredns:1.13.1"), DNSObjects{ConfigMap: theirs})).To(BeEmpty())
 }
+
+func TestTheReverseZoneIsLeftToAKeyThatHasIt(t *testing.T) {
+	for header, ours := range map[string]bool{
+		"in-addr.arpa:53": false, "a.test, dns://In-Addr.arpa.": false, "0.0.0.0/0": false, "10.in-addr.arpa:53": true, "a.test": true,
+	} {
+		theirs := &corev1.ConfigMap{Data: map[string]string{"mine.server": header + " {\n    errors\n}\n"}}
+		zones := zonesOf(WithDNS("set", coreDNS("coredns:1.13.1"), DNSObjects{ConfigMap: theirs}).ConfigMap.Data[dnsKey])
+		want := []string{zone}
+		if ours {
+			want = append(want, reverseZone)
+		}
+		NewWithT(t).Expect(zones).To(Equal(want), header)
+	}
+}

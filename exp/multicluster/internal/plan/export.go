@@ -7,20 +7,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/utils/ptr"
 	mcsv1 "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
-)
 
-// These are the reasons that we add to those of the Multi-Cluster Services API.
-const (
-	reasonWithoutEndpoints mcsv1.ServiceExportConditionReason = "ServiceWithoutEndpoints"
-	reasonImportedService  mcsv1.ServiceExportConditionReason = "ImportedService"
-	reasonIPFamily         mcsv1.ServiceExportConditionReason = "IPFamilyNotSupported"
+	setv1 "github.com/capaks/cluster-api-provider-aks/exp/multicluster/api/v1alpha1"
 )
 
 // maxExportedBytes leaves an import room, within Kubernetes' limit on annotations, to list the keys as well.
@@ -29,8 +21,10 @@ const maxExportedBytes = 64 << 10
 // Source is what one cluster holds under the name of a ServiceExport.
 type Source struct {
 	Cluster string
+	// Overlay means that other clusters cannot reach the cluster's pods.
+	Overlay bool
+	// Export and Service are nil if there is none.
 	Export  *mcsv1.ServiceExport
-	// Service is nil if there is none.
 	Service *corev1.Service
 	Slices  []*discoveryv1.EndpointSlice
 }
@@ -41,21 +35,29 @@ type Export struct {
 	created             time.Time
 	spec                mcsv1.ServiceImportSpec
 	labels, annotations map[string]string
-	// slices is empty while no endpoint is ready.
-	slices []*discoveryv1.EndpointSlice
-	// leftOut says which part of the ServiceExport's spec is unusable.
+	// format is not empty if the export comes from a registry.
+	format format
+	// slices is what other clusters get, and pods what the exporter itself does. Both are empty while no endpoint takes calls.
+	slices, pods []*discoveryv1.EndpointSlice
+	// targetPorts holds the Service's targetPort for each port's name.
+	targetPorts map[string]string
+	// preferLocal means that the exporter's own calls should stay with its pods.
+	preferLocal bool
+	// unreachable says why other clusters get no slices, however many pods are ready.
+	unreachable cause
+	// leftOut says which part of the ServiceExport is unusable.
 	leftOut string
 }
 
-// Exports returns the exports of the sources that are valid.
-func Exports(sources []Source) []Export {
-	var exports []Export
-	for _, source := range sources {
-		if reason, _ := source.invalid(); reason == "" {
-			exports = append(exports, source.export())
-		}
+// Exports returns the source's export, or nothing if it has no valid one.
+func (s Source) Exports() []Export {
+	if s.Export == nil {
+		return nil
 	}
-	return exports
+	if reason, _ := s.invalid(); reason != "" {
+		return nil
+	}
+	return []Export{s.export()}
 }
 
 // invalid returns the reason and the message why a source cannot be exported. Both are empty if it can.
@@ -77,7 +79,7 @@ func (s Source) invalid() (mcsv1.ServiceExportConditionReason, string) {
 
 func (s Source) export() Export {
 	service := s.Service.Spec
-	e := Export{cluster: s.Cluster, created: s.Export.CreationTimestamp.Time, slices: s.readySlices(), spec: mcsv1.ServiceImportSpec{
+	e := Export{cluster: s.Cluster, created: s.Export.CreationTimestamp.Time, spec: mcsv1.ServiceImportSpec{
 		Type:                  mcsv1.ClusterSetIP,
 		IPFamilies:            []corev1.IPFamily{corev1.IPv4Protocol},
 		SessionAffinity:       service.SessionAffinity,
@@ -88,14 +90,32 @@ func (s Source) export() Export {
 	if service.ClusterIP == corev1.ClusterIPNone {
 		e.spec.Type = mcsv1.Headless
 	}
+	e.targetPorts = map[string]string{}
 	for _, port := range service.Ports {
+		e.targetPorts[port.Name] = port.TargetPort.String()
 		e.spec.Ports = append(e.spec.Ports, mcsv1.ServicePort{
 			Name: port.Name, Protocol: port.Protocol, AppProtocol: port.AppProtocol, Port: port.Port,
 		})
 	}
+
+	e.pods = s.podSlices()
+	if !s.Overlay {
+		e.slices = e.pods
+	} else if address, why := frontend(s.Service); why.reason != "" {
+		e.unreachable = why
+	} else {
+		e.slices = throughLoadBalancer(s.Service, address, e.pods)
+	}
+
 	// The CRD accepts any labels and annotations. A mistake in them must not take a live Service out of the set.
-	e.leftOut = validateMetadata(s.Export.Spec)
-	if e.leftOut == "" {
+	traffic, hasTraffic := s.Export.Annotations[setv1.TrafficAnnotation]
+	e.preferLocal = traffic == setv1.PreferLocal
+	if hasTraffic && !e.preferLocal {
+		e.leftOut = fmt.Sprintf("a preference: set the annotation %s to %s, or remove it", setv1.TrafficAnnotation, setv1.PreferLocal)
+	}
+	if problem := validateMetadata(s.Export.Spec); problem != "" {
+		e.leftOut = "labels and annotations: " + problem
+	} else {
 		e.labels, e.annotations = s.Export.Spec.ExportedLabels, s.Export.Spec.ExportedAnnotations
 	}
 	return e
@@ -126,77 +146,17 @@ func validateMetadata(spec mcsv1.ServiceExportSpec) string {
 	return slices.Min(problems)
 }
 
-// readySlices returns the IPv4 slices, or none if no endpoint in them is ready.
-func (s Source) readySlices() []*discoveryv1.EndpointSlice {
+// podSlices returns the IPv4 slices, or none if no endpoint in them takes calls.
+func (s Source) podSlices() []*discoveryv1.EndpointSlice {
 	var usable []*discoveryv1.EndpointSlice
-	anyReady := false
 	for _, slice := range s.Slices {
 		isImported := slice.Labels[mcsv1.LabelSourceCluster] != ""
 		if slice.AddressType == discoveryv1.AddressTypeIPv4 && len(slice.Endpoints) > 0 && !isImported {
 			usable = append(usable, slice)
-			anyReady = anyReady || slices.ContainsFunc(slice.Endpoints, isReady)
 		}
 	}
-	if !anyReady {
+	if !anyEndpoint(usable, takesCalls) {
 		return nil
 	}
 	return usable
-}
-
-func isReady(endpoint discoveryv1.Endpoint) bool { return ptr.Deref(endpoint.Conditions.Ready, true) }
-
-// ExportStatus returns the source's ServiceExport with the conditions that it should have. incomplete means that an exporter is
-// unknown. A reported conflict is then kept, because it may be with that exporter.
-func ExportStatus(source Source, exports []Export, incomplete bool) *mcsv1.ServiceExport {
-	export := source.Export.DeepCopy()
-	conditions := &export.Status.Conditions
-	set := func(
-		kind mcsv1.ServiceExportConditionType, status metav1.ConditionStatus, reason mcsv1.ServiceExportConditionReason, message string,
-	) {
-		condition := mcsv1.NewServiceExportCondition(kind, status, reason, message)
-		condition.ObservedGeneration = export.Generation
-		meta.SetStatusCondition(conditions, condition)
-	}
-
-	if reason, message := source.invalid(); reason != "" {
-		set(mcsv1.ServiceExportConditionValid, metav1.ConditionFalse, reason, message)
-		set(mcsv1.ServiceExportConditionReady, metav1.ConditionFalse, mcsv1.ServiceExportReasonFailed, message)
-		meta.RemoveStatusCondition(conditions, string(mcsv1.ServiceExportConditionConflict))
-		return export
-	}
-	set(mcsv1.ServiceExportConditionValid, metav1.ConditionTrue, mcsv1.ServiceExportReasonValid, "")
-
-	own := source.export()
-	switch {
-	case len(own.slices) == 0:
-		set(mcsv1.ServiceExportConditionReady, metav1.ConditionFalse, reasonWithoutEndpoints,
-			"No endpoint is ready, so this cluster's endpoints are withdrawn")
-	case own.leftOut != "":
-		set(mcsv1.ServiceExportConditionReady, metav1.ConditionFalse, mcsv1.ServiceExportReasonFailed,
-			"Exported without labels and annotations: "+own.leftOut)
-	default:
-		set(mcsv1.ServiceExportConditionReady, metav1.ConditionTrue, mcsv1.ServiceExportReasonExported, "")
-	}
-
-	reason, message := conflicts(exports)
-	switch {
-	case incomplete && meta.IsStatusConditionTrue(*conditions, string(mcsv1.ServiceExportConditionConflict)):
-		// The condition stays as it is.
-	case reason != "":
-		set(mcsv1.ServiceExportConditionConflict, metav1.ConditionTrue, reason, message)
-	default:
-		set(mcsv1.ServiceExportConditionConflict, metav1.ConditionFalse, mcsv1.ServiceExportReasonNoConflicts, "")
-	}
-	return export
-}
-
-// WithoutStatus returns a ServiceExport without the conditions that ExportStatus sets.
-func WithoutStatus(export *mcsv1.ServiceExport) *mcsv1.ServiceExport {
-	export = export.DeepCopy()
-	for _, kind := range []mcsv1.ServiceExportConditionType{
-		mcsv1.ServiceExportConditionValid, mcsv1.ServiceExportConditionReady, mcsv1.ServiceExportConditionConflict,
-	} {
-		meta.RemoveStatusCondition(&export.Status.Conditions, string(kind))
-	}
-	return export
 }

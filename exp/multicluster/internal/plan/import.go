@@ -1,7 +1,9 @@
 package plan
 
 import (
+	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -30,47 +32,54 @@ type Objects struct {
 type Importer struct {
 	Set string
 	Key types.NamespacedName
-	// Exports holds the exports of the members whose caches have synced.
-	Exports []Export
-	// Unknown names the members whose caches have not synced, and Withdrawn those among them whose grace period is over.
-	Unknown, Withdrawn sets.Set[string]
+	// Cluster is the member's name.
+	Cluster string
+	// PodRanges are the member's pod ranges, if it has an overlay.
+	PodRanges []netip.Prefix
+	Offers    []Offer
 	// Have holds only objects that the set made.
 	Have Objects
 }
 
-// Incomplete reports whether a member that was last seen exporting the Service is unknown.
-func (in Importer) Incomplete() bool { return in.unknownExporters().Len() > 0 }
+// exporter is a cluster that exports a Service, and the peer through which it does.
+type exporter struct {
+	peer    PeerID
+	cluster string
+}
 
-// unknownExporters returns the unknown members that were last seen exporting the Service. It finds them in the importer's own
+// unknownExporters returns the exporters, as last seen, of the peers that are not current. It finds them in the importer's own
 // objects, so that a restart forgets nothing.
-func (in Importer) unknownExporters() sets.Set[string] {
-	named := sets.New[string]()
+func (in Importer) unknownExporters() sets.Set[exporter] {
+	named := sets.New[exporter]()
 	if in.Have.Import != nil {
 		for _, cluster := range in.Have.Import.Status.Clusters {
-			named.Insert(cluster.Cluster)
+			named.Insert(exporter{PeerID{Name: cluster.Cluster}, cluster.Cluster})
+		}
+		for _, pair := range splitList(in.Have.Import.Annotations[setv1.RegistryClustersAnnotation]) {
+			registry, cluster, _ := strings.Cut(pair, "/")
+			named.Insert(exporter{PeerID{Name: registry, Registry: true}, cluster})
 		}
 	}
 	for _, slice := range in.Have.Slices {
-		named.Insert(slice.Labels[mcsv1.LabelSourceCluster])
+		named.Insert(exporter{sourceOf(slice), slice.Labels[mcsv1.LabelSourceCluster]})
 	}
-	return named.Intersection(in.Unknown)
+	maps.DeleteFunc(named, func(e exporter, _ sets.Empty) bool {
+		return !slices.ContainsFunc(in.Offers, func(offer Offer) bool { return offer.Peer == e.peer && offer.Standing != Current })
+	})
+	return named
 }
 
 // Want returns what the member should hold. Each object is built on the present one, and equals it if nothing has to
 // change. The import's IPs are left to SetIPs.
 func (in Importer) Want() Objects {
-	want := Objects{Slices: map[string]*discoveryv1.EndpointSlice{}}
-	for name, slice := range in.Have.Slices {
-		source := slice.Labels[mcsv1.LabelSourceCluster]
-		if in.Unknown.Has(source) && !in.Withdrawn.Has(source) {
-			want.Slices[name] = slice
-		}
-	}
-	exporters, exports := in.unknownExporters(), in.Exports
-	if exporters.Len() > 0 && in.Have.Import != nil {
+	exporters, exports := in.unknownExporters(), CurrentExports(in.Offers)
+	// A Service that is listed for import keeps its address while its registry has no instance.
+	listed := slices.ContainsFunc(in.Offers, func(offer Offer) bool { return offer.Peer.Registry })
+	if in.Have.Import != nil && (exporters.Len() > 0 || listed && len(exports) == 0) {
 		exports = append([]Export{exportFromImport(in.Have.Import)}, exports...)
 	}
 	if len(exports) == 0 {
+		want := Objects{Slices: in.choices(nil, exporters).choose(false)}
 		if len(want.Slices) > 0 {
 			want.Service = in.Have.Service
 		}
@@ -78,16 +87,18 @@ func (in Importer) Want() Objects {
 	}
 
 	merged := merge(exports)
-	for _, export := range in.Exports {
-		exporters.Insert(export.cluster)
-		for _, source := range export.slices {
-			if slice := in.slice(merged, export, source); slice != nil {
-				want.Slices[slice.Name] = slice
+	for _, offer := range in.Offers {
+		for _, export := range offer.Exports {
+			if offer.Standing == Current {
+				exporters.Insert(exporter{offer.Peer, export.cluster})
 			}
 		}
 	}
-	want.Service, want.Import = in.service(merged), in.serviceImport(merged, sets.List(exporters))
-	return want
+	return Objects{
+		Import:  in.serviceImport(merged, exporters),
+		Service: in.service(merged),
+		Slices:  in.choices(&merged, exporters).choose(merged.spec.Type == mcsv1.Headless),
+	}
 }
 
 // exportFromImport turns the present import into an export that counts as the oldest. It stands in for an unknown member's export,
@@ -114,7 +125,7 @@ func (in Importer) mark(object *metav1.ObjectMeta, name string) {
 	metav1.SetMetaDataAnnotation(object, setv1.ImportAnnotation, in.Set+"/"+in.Key.Name)
 }
 
-func (in Importer) serviceImport(merged Export, exporters []string) *mcsv1.ServiceImport {
+func (in Importer) serviceImport(merged Export, exporters sets.Set[exporter]) *mcsv1.ServiceImport {
 	want := &mcsv1.ServiceImport{}
 	if in.Have.Import != nil {
 		want = in.Have.Import.DeepCopy()
@@ -126,25 +137,36 @@ func (in Importer) serviceImport(merged Export, exporters []string) *mcsv1.Servi
 		delete(want.Annotations, key)
 	}
 	want.Labels, want.Annotations = mergeMaps(want.Labels, merged.labels), mergeMaps(want.Annotations, merged.annotations)
-	for list, entries := range map[string]map[string]string{
-		setv1.ExportedLabelsAnnotation:      merged.labels,
-		setv1.ExportedAnnotationsAnnotation: merged.annotations,
+	clusters, fromRegistries := sets.New[string](), sets.New[string]()
+	for e := range exporters {
+		clusters.Insert(e.cluster)
+		if e.peer.Registry {
+			fromRegistries.Insert(e.peer.Name + "/" + e.cluster)
+		}
+	}
+	for list, entries := range map[string]sets.Set[string]{
+		setv1.ExportedLabelsAnnotation:      sets.KeySet(merged.labels),
+		setv1.ExportedAnnotationsAnnotation: sets.KeySet(merged.annotations),
+		setv1.RegistryClustersAnnotation:    fromRegistries,
 	} {
 		delete(want.Annotations, list)
 		if len(entries) > 0 {
-			want.Annotations[list] = strings.Join(slices.Sorted(maps.Keys(entries)), ",")
+			want.Annotations[list] = strings.Join(sets.List(entries), ",")
 		}
 	}
 	in.mark(&want.ObjectMeta, in.Key.Name)
 
 	want.Spec = *merged.spec.DeepCopy()
 	want.Status.EndpointSliceObjects, want.Status.Clusters = mcsv1.EndpointSliceObjectsPresent, nil
-	for _, cluster := range exporters {
+	for _, cluster := range sets.List(clusters) {
 		want.Status.Clusters = append(want.Status.Clusters, mcsv1.ClusterStatus{Cluster: cluster})
 	}
+	message := "Served by the Service " + DerivedName(in.Key.Name)
+	if fromRegistries.Len() > 0 && len(in.PodRanges) > 0 {
+		message += fmt.Sprintf(". A registry's addresses in %v are left out, because this cluster's pods have that range", in.PodRanges)
+	}
 	meta.SetStatusCondition(&want.Status.Conditions, mcsv1.NewServiceImportCondition(
-		mcsv1.ServiceImportConditionReady, metav1.ConditionTrue, mcsv1.ServiceImportReasonReady,
-		"Served by the Service "+DerivedName(in.Key.Name)))
+		mcsv1.ServiceImportConditionReady, metav1.ConditionTrue, mcsv1.ServiceImportReasonReady, message))
 	return want
 }
 

@@ -18,75 +18,84 @@ import (
 const (
 	// aksManagedSpace is the address space of every virtual network that AKS makes.
 	aksManagedSpace = "10.224.0.0/12"
-	// defaultServiceRange is what AKS gives a cluster that names none.
+	// defaultServiceRange and defaultPodRange are what AKS gives a cluster that names none.
 	defaultServiceRange = "10.0.0.0/16"
+	defaultPodRange     = "10.244.0.0/16"
 
 	reasonInvalidRange = "InvalidRange"
 )
 
-// network is a virtual network as one cluster uses it. The pods' addresses are inside it, whether they use the nodes' subnet or
-// their own.
+// network is a virtual network as one cluster uses it.
 type network struct {
 	cluster string
-	// id is the same for clusters that share the network.
-	id              string
+	// subscription is empty if the cluster uses the provider's default, and the provider has not reported which that is.
+	subscription string
+	// name includes the resource group.
+	name            string
 	space, services []netip.Prefix
+	// overlay means that the pods' addresses are not the virtual network's, but come from pods. That is so with kubenet too, and
+	// has to be assumed of a network plugin that AKS did not install.
+	overlay bool
+	pods    []netip.Prefix
 }
 
-// flatNetwork returns a cluster's network, or why other clusters cannot reach its pods.
-func flatNetwork(cluster *clusterv1.Cluster, controlPlane *infrav1.AzureManagedControlPlane) (network, cause) {
-	const remedy = " Only Azure CNI without overlay gives pods addresses of the virtual network"
-	spec := controlPlane.Spec
-	plugin, mode, serviceRange := networkProfile(spec)
-	switch {
-	case plugin == infrav1.NetworkPluginKubenet:
-		return network{}, cause{"KubenetNetwork",
-			"The control plane's networkPlugin is kubenet, whose pods other clusters cannot reach." + remedy}
-	case plugin == infrav1.NetworkPluginNone:
-		return network{}, cause{"UnknownNetwork",
-			"The control plane's networkPlugin is none, so the pods' addresses are unknown." + remedy}
-	case mode == infrav1.NetworkPluginModeOverlay:
-		return network{}, cause{"OverlayNetwork",
-			"The control plane's networkPluginMode is overlay, whose pods other clusters cannot reach." + remedy}
-	}
-
+// readNetwork returns a cluster's network. If a range cannot be read it says why, and only overlay is meaningful.
+func readNetwork(cluster *clusterv1.Cluster, controlPlane *infrav1.AzureManagedControlPlane) (network, cause) {
+	spec, profile := controlPlane.Spec, networkProfile(controlPlane)
 	virtual := spec.VirtualNetwork
-	group := cmp.Or(virtual.ResourceGroup, spec.ResourceGroupName)
-	n := network{cluster: cluster.Name, id: strings.ToLower(path.Join(spec.SubscriptionID, group, virtual.Name))}
+	n := network{
+		cluster:      cluster.Name,
+		subscription: strings.ToLower(cmp.Or(spec.SubscriptionID, controlPlane.Status.SubscriptionID)),
+		name:         strings.ToLower(path.Join(cmp.Or(virtual.ResourceGroup, spec.ResourceGroupName), virtual.Name)),
+		overlay: profile.NetworkPluginMode == infrav1.NetworkPluginModeOverlay ||
+			profile.NetworkPlugin == infrav1.NetworkPluginKubenet || profile.NetworkPlugin == infrav1.NetworkPluginNone,
+	}
 	space := virtual.CIDRBlock
 	if ptr.Deref(spec.AKSManagedNetwork, false) {
-		n.id, space = cluster.Name, aksManagedSpace
+		n.name, space = cluster.Name, aksManagedSpace
 	}
 	var err error
 	n.space, err = prefixes(splitList(cmp.Or(cluster.Annotations[setv1.AddressSpaceAnnotation], space)))
 	if err != nil || len(n.space) == 0 {
-		return network{}, cause{reasonInvalidRange, "The address space cannot be read: " +
+		return n, cause{reasonInvalidRange, "The address space cannot be read: " +
 			"set the Cluster's annotation " + setv1.AddressSpaceAnnotation + " to CIDRs such as 10.1.0.0/16,10.2.0.0/16"}
 	}
-	serviceRanges := cmp.Or(serviceRange, strings.Join(cluster.Spec.ClusterNetwork.Services.CIDRBlocks, ","), defaultServiceRange)
-	n.services, err = prefixes(splitList(serviceRanges))
+	declared := cluster.Spec.ClusterNetwork
+	n.services, err = prefixes(splitList(cmp.Or(profile.ServiceCidr, strings.Join(declared.Services.CIDRBlocks, ","), defaultServiceRange)))
 	if err != nil {
-		return network{}, cause{reasonInvalidRange,
+		return n, cause{reasonInvalidRange,
 			"spec.clusterNetwork.services.cidrBlocks of the Cluster, and any serviceCidr in armProperties, must hold CIDRs"}
+	}
+	if n.overlay {
+		n.pods, err = prefixes(splitList(cmp.Or(profile.PodCidr, strings.Join(declared.Pods.CIDRBlocks, ","), defaultPodRange)))
+	}
+	if err != nil {
+		return n, cause{reasonInvalidRange,
+			"spec.clusterNetwork.pods.cidrBlocks of the Cluster, and any podCidr in armProperties, must hold CIDRs"}
 	}
 	return n, cause{}
 }
 
-// networkProfile returns a cluster's network settings. A value in armProperties overrides the typed field, as it does in the
-// request to Azure.
-func networkProfile(spec infrav1.AzureManagedControlPlaneSpec) (plugin, mode, serviceRange string) {
+// profile holds the parts of AKS's networkProfile that decide who can reach whom.
+type profile struct{ NetworkPlugin, NetworkPluginMode, ServiceCidr, PodCidr string }
+
+// networkProfile returns a cluster's network settings. What Azure has comes first, since a migration may be waiting for its turn,
+// and an adopted cluster's spec may be silent. Next comes armProperties, which overrides the typed fields in the request to Azure.
+func networkProfile(controlPlane *infrav1.AzureManagedControlPlane) profile {
 	var body struct {
-		Properties struct {
-			NetworkProfile struct{ NetworkPlugin, NetworkPluginMode, ServiceCidr string }
-		}
+		Properties struct{ NetworkProfile profile }
 	}
+	spec := controlPlane.Spec
 	if spec.ARMProperties != nil {
 		_ = json.Unmarshal(spec.ARMProperties.Raw, &body) // Azure refuses values of another type, so they never apply.
 	}
-	profile := body.Properties.NetworkProfile
-	plugin = strings.ToLower(cmp.Or(profile.NetworkPlugin, spec.NetworkPlugin))
-	mode = strings.ToLower(cmp.Or(profile.NetworkPluginMode, spec.NetworkPluginMode))
-	return plugin, mode, profile.ServiceCidr
+	p := body.Properties.NetworkProfile
+	plugin, mode := cmp.Or(p.NetworkPlugin, spec.NetworkPlugin), cmp.Or(p.NetworkPluginMode, spec.NetworkPluginMode)
+	if observed := controlPlane.Status.Settings; observed != nil && observed.NetworkPlugin != "" {
+		plugin, mode = observed.NetworkPlugin, observed.NetworkPluginMode
+	}
+	p.NetworkPlugin, p.NetworkPluginMode = strings.ToLower(plugin), strings.ToLower(mode)
+	return p
 }
 
 func prefixes(cidrs []string) ([]netip.Prefix, error) {
@@ -102,10 +111,10 @@ func prefixes(cidrs []string) ([]netip.Prefix, error) {
 }
 
 // overlap says why two clusters cannot route to each other, if they cannot. Clusters in one network always can, because Azure
-// never assigns an address twice. Two networks can be peered only if their address spaces do not overlap. Two Service ranges may
-// be equal, but neither may cover the other cluster's pods.
+// never assigns an address twice. Two networks can be peered only if their address spaces do not overlap. Service ranges and
+// overlays' pod ranges may be equal, but none may cover the other cluster's virtual network.
 func (n network) overlap(other network) cause {
-	if n.id == other.id {
+	if n.name == other.name && (n.subscription == other.subscription || n.subscription == "" || other.subscription == "") {
 		return cause{}
 	}
 	for _, pair := range []struct {
@@ -115,6 +124,8 @@ func (n network) overlap(other network) cause {
 		{n.space, other.space, "Its virtual network %s overlaps the virtual network %s of member %s"},
 		{n.services, other.space, "Its Service range %s overlaps the virtual network %s of member %s"},
 		{n.space, other.services, "Its virtual network %s overlaps the Service range %s of member %s"},
+		{n.pods, other.space, "Its pod range %s overlaps the virtual network %s of member %s"},
+		{n.space, other.pods, "Its virtual network %s overlaps the pod range %s of member %s"},
 	} {
 		for _, ours := range pair.ours {
 			for _, theirs := range pair.theirs {

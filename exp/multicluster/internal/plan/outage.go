@@ -2,8 +2,6 @@ package plan
 
 import (
 	"time"
-
-	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Outage describes a member whose caches have not synced.
@@ -20,22 +18,30 @@ type Outage struct {
 	graceFrom time.Time
 }
 
-// JudgeOutages decides which unknown members are withdrawn. It takes the previous outages, the time at which each unknown member
-// was lost, the stopped members and the size of the set. It returns the new outages, and the time until the next grace period
-// ends, which is zero if none is running.
+// Loss is what we know of a member whose caches have not synced.
+type Loss struct {
+	Since time.Time
+	// Stopped means that it is, or is to be, stopped in Azure.
+	Stopped bool
+	// Syncing means that it answers, and its caches are filling. For a large cluster that can outlast the grace period.
+	Syncing bool
+}
+
+// JudgeOutages decides which unknown members are withdrawn. It takes the previous outages, the unknown members and the size of
+// the set. It returns the new outages, and the time until the next grace period ends, which is zero if none is running.
 func JudgeOutages(
-	previous map[string]Outage, lost map[string]time.Time, stopped sets.Set[string], members int, grace time.Duration, now time.Time,
+	previous map[string]Outage, lost map[string]Loss, members int, grace time.Duration, now time.Time,
 ) (map[string]Outage, time.Duration) {
 	outages := make(map[string]Outage, len(lost))
 	// Members that are stopped or already withdrawn say nothing about the management cluster, so they are not counted.
 	var recent []time.Time
-	for name, since := range lost {
-		outage := previous[name]
+	for name, loss := range lost {
+		outage, since := previous[name], loss.Since
 		if !outage.Since.Equal(since) {
 			outage = Outage{Since: since, graceFrom: since}
 		}
 		outages[name] = outage
-		if outage.Withdrawn || stopped.Has(name) {
+		if outage.Withdrawn || loss.Stopped {
 			members--
 		} else {
 			recent = append(recent, since)
@@ -57,11 +63,13 @@ func JudgeOutages(
 		if outage.HubSuspected {
 			outage.graceFrom = now
 		}
-		outage.HubSuspected = !stopped.Has(name) && 2*together > members
+		outage.HubSuspected = !lost[name].Stopped && 2*together > members
 		left := outage.graceFrom.Add(grace).Sub(now)
 		switch {
 		case outage.HubSuspected:
 			// The grace period is not running.
+		case left <= 0 && lost[name].Syncing:
+			// The end of the attempt, whichever way it goes, causes the next judgement.
 		case left <= 0:
 			outage.Withdrawn = true
 		case next == 0 || left < next:

@@ -10,19 +10,19 @@ import (
 
 // clock judges outages with a grace period of 100 seconds.
 type clock struct {
-	members int
-	stopped sets.Set[string]
-	outages map[string]Outage
-	next    time.Duration
+	members          int
+	stopped, syncing sets.Set[string]
+	outages          map[string]Outage
+	next             time.Duration
 }
 
 // at returns who is withdrawn at a second, given the second at which each was lost.
 func (c *clock) at(now int64, lost map[string]int64) (withdrawn []string) {
-	times := map[string]time.Time{}
+	losses := map[string]Loss{}
 	for name, second := range lost {
-		times[name] = time.Unix(second, 0)
+		losses[name] = Loss{Since: time.Unix(second, 0), Stopped: c.stopped.Has(name), Syncing: c.syncing.Has(name)}
 	}
-	c.outages, c.next = JudgeOutages(c.outages, times, c.stopped, c.members, 100*time.Second, time.Unix(now, 0))
+	c.outages, c.next = JudgeOutages(c.outages, losses, c.members, 100*time.Second, time.Unix(now, 0))
 	for name, outage := range c.outages {
 		if outage.Withdrawn {
 			withdrawn = append(withdrawn, name)
@@ -38,6 +38,13 @@ func TestOneLostMemberOfTwoIsWithdrawnAfterTheGracePeriod(t *testing.T) {
 	g.Expect(c.at(100, map[string]int64{"a": 0})).To(ConsistOf("a"))
 	g.Expect(c.next).To(BeZero())
 	g.Expect(c.at(200, map[string]int64{"a": 190})).To(BeEmpty(), "a new outage has a new period")
+}
+
+func TestAMemberThatAnswersMayFinishSyncing(t *testing.T) {
+	g, c := NewWithT(t), &clock{members: 2, syncing: sets.New("a")}
+	g.Expect(c.at(110, map[string]int64{"a": 0})).To(BeEmpty())
+	c.syncing = nil
+	g.Expect(c.at(111, map[string]int64{"a": 0})).To(ConsistOf("a"), "a failed attempt earns no new period")
 }
 
 func TestTheGracePeriodStartsWhenTheHubIsCleared(t *testing.T) {

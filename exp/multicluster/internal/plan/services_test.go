@@ -12,10 +12,10 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	mcsv1 "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
+	setv1 "github.com/capaks/cluster-api-provider-aks/exp/multicluster/api/v1alpha1"
 	"github.com/capaks/cluster-api-provider-aks/exp/multicluster/test/fixture"
 )
 
@@ -35,7 +35,25 @@ func port(name string, number int32) corev1.ServicePort {
 }
 
 func importer(have Objects, sources ...Source) Importer {
-	return Importer{Set: "set", Key: types.NamespacedName{Namespace: "shop", Name: "web"}, Exports: Exports(sources), Have: have}
+	in := Importer{Set: "set", Key: types.NamespacedName{Namespace: "shop", Name: "web"}, Have: have}
+	for _, s := range sources {
+		in.Offers = append(in.Offers, Offer{Peer: PeerID{Name: s.Cluster}, Exports: s.Exports()})
+	}
+	return in
+}
+
+// with returns the importer with a member that is not current, and what was last seen of it.
+func (in Importer) with(member string, standing Standing, lastSeen ...Source) Importer {
+	offer := Offer{Peer: PeerID{Name: member}, Standing: standing}
+	for _, s := range lastSeen {
+		offer.Exports = s.Exports()
+	}
+	in.Offers = append(slices.Clone(in.Offers), offer)
+	return in
+}
+
+func statusOf(s Source, others ...Source) *mcsv1.ServiceExport {
+	return importer(Objects{}, append(others, s)...).ExportStatus(s, nil)
 }
 
 // stored returns what a member holds once it has what it should.
@@ -55,7 +73,7 @@ func sliceFrom(objects Objects, cluster string) *discoveryv1.EndpointSlice {
 }
 
 func conditionsOf(s Source, others ...Source) []string {
-	return fixture.Conditions(ExportStatus(s, Exports(append(others, s)), false).Status.Conditions)
+	return fixture.Conditions(statusOf(s, others...).Status.Conditions)
 }
 
 func TestExportConditions(t *testing.T) {
@@ -71,6 +89,7 @@ func TestExportConditions(t *testing.T) {
 		"nothing ready":          {func(s *Source) { *s.Slices[0].Endpoints[0].Conditions.Ready = false }, "Ready=False/ServiceWithoutEndpoints", true},
 		"another's import":       {func(s *Source) { s.Slices[0].Labels[mcsv1.LabelSourceCluster] = "far" }, "Ready=False/ServiceWithoutEndpoints", true},
 		"an invalid label":       {func(s *Source) { s.Export.Spec.ExportedLabels = map[string]string{"a b": ""} }, "Ready=False/Failed", true},
+		"a misspelt preference":  {func(s *Source) { s.Export.Annotations = map[string]string{setv1.TrafficAnnotation: "local"} }, "Ready=False/Failed", true},
 		"no Service":             {func(s *Source) { s.Service = nil }, "Valid=False/NoService", false},
 		"an external name":       {func(s *Source) { s.Service.Spec.Type = corev1.ServiceTypeExternalName }, "Valid=False/InvalidServiceType", false},
 		"a derived Service":      {func(s *Source) { s.Service = importer(Objects{}, *s).Want().Service }, "Valid=False/ImportedService", false},
@@ -82,8 +101,8 @@ func TestExportConditions(t *testing.T) {
 			g.Expect(conditionsOf(s)).To(ContainElement(c.want))
 			g.Expect(importer(Objects{}, s).Want().Import != nil).To(Equal(c.imported))
 
-			s.Export = ExportStatus(s, Exports([]Source{s}), false)
-			g.Expect(ExportStatus(s, Exports([]Source{s}), false)).To(Equal(s.Export))
+			s.Export = statusOf(s)
+			g.Expect(statusOf(s)).To(Equal(s.Export))
 			g.Expect(WithoutStatus(s.Export).Status.Conditions).To(BeEmpty())
 		})
 	}
@@ -97,7 +116,7 @@ func TestUnusableMetadataIsLeftOutAndNamed(t *testing.T) {
 	} {
 		s := source("a", 1)
 		s.Export.Spec.ExportedAnnotations = annotations
-		g.Expect(ExportStatus(s, nil, false).Status.Conditions).To(ContainElement(HaveField("Message", ContainSubstring(want))))
+		g.Expect(statusOf(s).Status.Conditions).To(ContainElement(HaveField("Message", ContainSubstring(want))))
 		g.Expect(importer(Objects{}, s).Want().Import.Annotations).NotTo(HaveKey("fine"))
 	}
 }
@@ -206,23 +225,17 @@ func TestAnUnknownExporterKeepsItsSay(t *testing.T) {
 	g, a, b := NewWithT(t), source("a", 1), source("b", 2, port("http", 81), port("admin", 90))
 	a.Export.Spec.ExportedLabels = map[string]string{"team": "blue"}
 	have := stored(importer(Objects{}, a, b))
-	in := importer(have, b)
-	in.Unknown = sets.New("a", "bystander")
-	g.Expect(in.Incomplete()).To(BeTrue())
-	g.Expect(in.Want()).To(Equal(have))
+	g.Expect(importer(have, b).with("a", Unknown).with("bystander", Unknown).Want()).To(Equal(have))
 
 	t.Log("Withdrawal takes only its slices")
-	in.Withdrawn = sets.New("a")
-	g.Expect(in.Want()).To(And(HaveField("Import", have.Import), HaveField("Slices", ConsistOf(sliceFrom(have, "b")))))
+	g.Expect(importer(have, b).with("a", Stopped).Want()).To(And(HaveField("Import", have.Import), HaveField("Slices", ConsistOf(sliceFrom(have, "b")))))
 
 	t.Log("Its slices and their Service stay even if the import is lost")
-	in.Exports, in.Withdrawn, in.Have.Import = nil, nil, nil
-	g.Expect(in.Want()).To(And(HaveField("Service", have.Service), HaveField("Slices", ConsistOf(sliceFrom(have, "a")))))
+	withoutImport := Objects{Service: have.Service, Slices: have.Slices}
+	g.Expect(importer(withoutImport).with("a", Unknown).Want()).To(And(HaveField("Service", have.Service), HaveField("Slices", ConsistOf(sliceFrom(have, "a")))))
 
 	t.Log("A member that never exported the Service holds nothing up")
-	in.Unknown, in.Have = sets.New("bystander"), have
-	g.Expect(in.Incomplete()).To(BeFalse())
-	g.Expect(in.Want()).To(And(HaveField("Import", BeNil()), HaveField("Service", BeNil()), HaveField("Slices", BeEmpty())))
+	g.Expect(importer(have).with("bystander", Unknown).Want()).To(And(HaveField("Import", BeNil()), HaveField("Service", BeNil()), HaveField("Slices", BeEmpty())))
 }
 
 func TestDerivedNamesAreValidAndDistinct(t *testing.T) {
