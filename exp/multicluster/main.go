@@ -39,9 +39,13 @@ type settings struct {
 func (s *settings) register(fs *pflag.FlagSet) {
 	fs.StringVar(&s.hub.Namespace, "namespace", "", "The only namespace whose ClusterSets are served. All are by default.")
 	fs.DurationVar(&s.hub.Resync, "sync-period", 10*time.Minute, "How often every Service is compared again, from the caches.")
+	fs.StringSliceVar(&s.hub.Registries.Addresses, "allowed-registry-addresses", nil,
+		"The addresses that a ClusterSet's registries may have beside AWS's own, such as https://consul.example.com:8501.")
+	fs.StringSliceVar(&s.hub.Registries.PodIdentityNamespaces, "pod-identity-namespaces", nil,
+		"The namespaces whose ClusterSets may sign in to AWS as the add-on's pod, or * for all.")
 	fs.BoolVar(&s.leaderElect, "leader-elect", false, "Let only one of several replicas be active.")
 	fs.StringVar(&s.leaderNamespace, "leader-election-namespace", "", "The namespace of the lease. It is the add-on's own by default.")
-	fs.UintVarP(&s.verbosity, "v", "v", 0, "The log level, up to 7. Level 2 shows each write to a member.")
+	fs.UintVarP(&s.verbosity, "v", "v", 0, "The log level, up to 7. Level 2 shows each write to a member or a registry.")
 	s.startup.Register(fs)
 }
 
@@ -64,6 +68,9 @@ func main() {
 func run(ctx context.Context, s *settings) error {
 	if s.hub.Resync <= 0 {
 		return errors.New("--sync-period must be positive, such as 10m")
+	}
+	if err := s.hub.Registries.Check(); err != nil {
+		return err
 	}
 	if s.verbosity > diagnostics.MaxVerbosity {
 		return fmt.Errorf("--v must be at most %d, since higher levels would log kubeconfigs", diagnostics.MaxVerbosity)

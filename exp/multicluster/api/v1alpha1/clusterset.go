@@ -24,7 +24,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 
 // These are the finalizer and the annotations on objects in the management cluster.
 const (
-	// Finalizer holds a ClusterSet until its members are cleaned.
+	// Finalizer holds a ClusterSet until its members and registries are cleaned.
 	Finalizer = group + "/cluster-set"
 	// JoinedAnnotation lists, in order of joining, the Clusters that may hold objects of a ClusterSet.
 	// It is metadata, not status, so that it survives clusterctl move.
@@ -74,9 +74,16 @@ type ClusterSetSpec struct {
 	// dns serves the zone clusterset.local in each member whose CoreDNS is 1.12.2 or later.
 	// +optional
 	DNS bool `json:"dns,omitempty"`
+
+	// registries share Services with what runs outside the set's clusters.
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=8
+	// +optional
+	Registries []Registry `json:"registries,omitempty"`
 }
 
-// MemberState is where a cluster stands in a set.
+// MemberState is where a cluster or a registry stands in a set.
 type MemberState string
 
 // These are the states of a member.
@@ -115,7 +122,7 @@ type MemberStatus struct {
 	DNS string `json:"dns,omitempty"`
 }
 
-// ReadyCondition is true while a set has members and every one of them is Ready.
+// ReadyCondition is true while a set has members and every member and registry is Ready.
 const ReadyCondition = "Ready"
 
 // ClusterSetStatus is the observed state of a set.
@@ -125,6 +132,11 @@ type ClusterSetStatus struct {
 	// +listMapKey=name
 	// +optional
 	Members []MemberStatus `json:"members,omitempty"`
+
+	// registries are in the order of the spec, followed by those that have left it and are still being cleaned.
+	// +listType=atomic
+	// +optional
+	Registries []RegistryStatus `json:"registries,omitempty"`
 
 	// conditions holds Ready.
 	// +listType=map

@@ -116,6 +116,164 @@ spec:
                 format: int32
                 minimum: 1
                 type: integer
+              registries:
+                description: registries share Services with what runs outside the
+                  set's clusters.
+                items:
+                  description: Registry is a service registry outside Kubernetes.
+                    The set's exported Services are registered in it, and listed ones
+                    are imported.
+                  properties:
+                    cloudMap:
+                      description: cloudMap makes this AWS Cloud Map in one account
+                        and region.
+                      properties:
+                        clusterSetID:
+                          description: |-
+                            clusterSetID is the value of the ClusterProperty clusterset.k8s.io in the EKS clusters of the set. It defaults to the
+                            ClusterSet's name.
+                          maxLength: 253
+                          pattern: ^[!-~]+$
+                          type: string
+                        endpoint:
+                          description: endpoint replaces AWS's own address. The add-on's
+                            flag --allowed-registry-addresses must list it.
+                          maxLength: 300
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a scheme, a host and perhaps a port,
+                              such as https://cloudmap.example.com
+                            rule: self.matches('^https?://[^/@?#\\s]+/?$')
+                        podIdentity:
+                          description: podIdentity signs in as the add-on's own pod.
+                            The add-on's flag --pod-identity-namespaces must list
+                            the set's namespace.
+                          type: boolean
+                        region:
+                          description: region is an AWS region, such as eu-west-1.
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be an AWS region, such as eu-west-1
+                            rule: self.matches('^[a-z]+(-[a-z]+)+-[0-9]+$')
+                      required:
+                      - region
+                      type: object
+                    consul:
+                      description: consul makes this a Consul datacenter.
+                      properties:
+                        address:
+                          description: |-
+                            address is that of the HTTP API, such as https://consul.example.com:8501. The add-on's flag
+                            --allowed-registry-addresses must list it.
+                          maxLength: 300
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a scheme, a host and perhaps a port,
+                              such as https://consul.example.com:8501
+                            rule: self.matches('^https?://[^/@?#\\s]+/?$')
+                        datacenter:
+                          description: datacenter defaults to that of the agent at
+                            the address.
+                          maxLength: 63
+                          pattern: ^[-_a-zA-Z0-9]+$
+                          type: string
+                      required:
+                      - address
+                      type: object
+                    importOnly:
+                      description: importOnly keeps the set's Services out of the
+                        registry.
+                      type: boolean
+                    imports:
+                      description: imports lists the registry's services that the
+                        members import. No others are.
+                      items:
+                        description: RegistryImport makes one service of a registry
+                          a multi-cluster Service.
+                        properties:
+                          from:
+                            description: from is the service in the registry. It defaults
+                              to <name> for Consul, and to <namespace>/<name> for
+                              Cloud Map.
+                            maxLength: 255
+                            pattern: ^[_a-zA-Z0-9][-_.a-zA-Z0-9]*(/[_a-zA-Z0-9][-_.a-zA-Z0-9]*)?$
+                            type: string
+                          name:
+                            description: name is that of the ServiceImport.
+                            maxLength: 63
+                            pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
+                            type: string
+                          namespace:
+                            description: namespace is that of the ServiceImport. A
+                              member that lacks the namespace gets no import.
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            type: string
+                          port:
+                            description: |-
+                              port is the port that callers use, whichever ports the instances listen on. Only the Services of EKS clusters need none,
+                              since they bring their own.
+                            format: int32
+                            maximum: 65535
+                            minimum: 1
+                            type: integer
+                          protocol:
+                            description: protocol is that of port. It defaults to
+                              TCP.
+                            enum:
+                            - TCP
+                            - UDP
+                            type: string
+                        required:
+                        - name
+                        - namespace
+                        type: object
+                      maxItems: 100
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - namespace
+                      - name
+                      x-kubernetes-list-type: map
+                    name:
+                      description: name identifies the registry in the set's status,
+                        and labels the EndpointSlices that come from it.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    secretName:
+                      description: |-
+                        secretName names a Secret of the set's namespace. For Consul it holds token, and ca.crt, tls.crt and tls.key as needed.
+                        For Cloud Map it holds AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and perhaps AWS_SESSION_TOKEN.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set either consul or cloudMap
+                    rule: has(self.consul) != has(self.cloudMap)
+                  - message: 'Cloud Map needs either secretName or cloudMap.podIdentity:
+                      true, and not both'
+                    rule: '!has(self.cloudMap) || has(self.secretName) != (has(self.cloudMap.podIdentity)
+                      && self.cloudMap.podIdentity)'
+                  - message: each of imports needs a port, because Consul has none
+                      for a service as a whole
+                    rule: '!has(self.consul) || !has(self.imports) || self.imports.all(i,
+                      has(i.port))'
+                  - message: imports[].from is <namespace>/<service> for Cloud Map,
+                      and a service's name for Consul
+                    rule: '!has(self.imports) || self.imports.all(i, !has(i.from)
+                      || i.from.contains(''/'') == has(self.cloudMap))'
+                  - message: importOnly needs a list of imports
+                    rule: '!has(self.importOnly) || !self.importOnly || has(self.imports)
+                      && size(self.imports) > 0'
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
             required:
             - clusterSelector
             type: object
@@ -214,6 +372,33 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              registries:
+                description: registries are in the order of the spec, followed by
+                  those that have left it and are still being cleaned.
+                items:
+                  description: RegistryStatus describes a registry that is in the
+                    spec, or is still being cleaned.
+                  properties:
+                    message:
+                      description: message gives the details and the remedy.
+                      type: string
+                    name:
+                      description: name is the registry's name. One that is being
+                        cleaned may share it with its replacement.
+                      type: string
+                    reason:
+                      description: reason is the cause of that state, as one word.
+                      type: string
+                    state:
+                      description: state is Refused, Connecting, Ready, Degraded,
+                        Paused, Unreachable or Leaving.
+                      type: string
+                  required:
+                  - name
+                  - state
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         required:
         - spec

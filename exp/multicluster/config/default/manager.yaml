@@ -31,6 +31,8 @@ spec:
           image: localhost/cluster-api-provider-aks-multicluster:dev
           args:
             - --leader-elect
+            - --allowed-registry-addresses=${CAPAKS_ALLOWED_REGISTRY_ADDRESSES:=}
+            - --pod-identity-namespaces=${CAPAKS_POD_IDENTITY_NAMESPACES:=}
           ports:
             - name: healthz
               containerPort: 9440

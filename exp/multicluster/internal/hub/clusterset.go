@@ -1,10 +1,9 @@
 package hub
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -14,9 +13,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	clusterctlv1 "sigs.k8s.io/cluster-api/cmd/clusterctl/api/v1alpha3"
@@ -30,11 +29,13 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/exp/multicluster/internal/plan"
 )
 
-// reconciler decides which clusters are in each ClusterSet. It never waits for a member, so one worker is enough.
+// reconciler decides which clusters and registries are in each ClusterSet. It never waits for any of them, so one worker is enough.
 type reconciler struct {
 	client client.Client
-	resync time.Duration
-	log    logr.Logger
+	// secrets watches the Secrets of registries.
+	secrets rest.Interface
+	options Options
+	log     logr.Logger
 	// queue is the controller's own queue, through which a running set asks for a reconcile.
 	queue workqueue.TypedInterface[ctrl.Request]
 
@@ -75,16 +76,18 @@ func (r *reconciler) reconcile(ctx context.Context, key types.NamespacedName) (t
 	if err != nil {
 		return 0, err
 	}
-	// A member is recorded before anything is written to it, and stays recorded until it is clean.
-	if err := r.recordJoined(ctx, set, admission.Joined); err != nil {
+	// A member or a registry is recorded before anything is written to it, and stays recorded until it is clean.
+	running := r.run(ctx, set)
+	if err := r.writeMetadata(ctx, set, admission.Joined, running.restoreRecords); err != nil {
 		return 0, err
 	}
-	report := r.run(ctx, key).members.Update(set.Spec, admission)
-	joined := slices.DeleteFunc(admission.Joined, func(name string) bool { return slices.Contains(report.Left, name) })
-	if err := r.recordJoined(ctx, set, joined); err != nil || isReleased(set) {
+	members, registries := running.members.Update(set.Spec, admission), r.updateRegistries(running, set)
+	joined := slices.DeleteFunc(admission.Joined, func(name string) bool { return slices.Contains(members.Left, name) })
+	record := func(set *setv1.ClusterSet) { recordRegistries(set, registries.Record) }
+	if err := r.writeMetadata(ctx, set, joined, record); err != nil || isReleased(set) {
 		return 0, err
 	}
-	return report.Recheck, r.writeStatus(ctx, set, report.Members, admission.SelectorError)
+	return members.Recheck, r.writeStatus(ctx, set, members.Members, registries.Registries, admission.SelectorError)
 }
 
 // isReleased reports whether we must stop acting on a set, because it is being moved or its deletion has finished.
@@ -122,50 +125,22 @@ func (r *reconciler) admit(ctx context.Context, set *setv1.ClusterSet) (plan.Adm
 	return plan.Admit(set, sets.Items, candidates), nil
 }
 
-// recordJoined stores the names of the clusters that have joined. It keeps the finalizer until a deleted set has no member left.
-func (r *reconciler) recordJoined(ctx context.Context, set *setv1.ClusterSet, joined []string) error {
+// writeMetadata stores the names of the clusters that have joined, and what change does to the set. It keeps the finalizer until a
+// deleted set has no member or registry left.
+func (r *reconciler) writeMetadata(ctx context.Context, set *setv1.ClusterSet, joined []string, change func(*setv1.ClusterSet)) error {
 	before := set.DeepCopy()
+	change(set)
 	delete(set.Annotations, setv1.JoinedAnnotation)
 	if len(joined) > 0 {
 		metav1.SetMetaDataAnnotation(&set.ObjectMeta, setv1.JoinedAnnotation, strings.Join(joined, ","))
 	}
 	if set.DeletionTimestamp.IsZero() {
 		controllerutil.AddFinalizer(set, setv1.Finalizer)
-	} else if len(joined) == 0 {
+	} else if len(joined) == 0 && !slices.ContainsFunc(slices.Collect(maps.Keys(set.Annotations)), isRegistryRecord) {
 		controllerutil.RemoveFinalizer(set, setv1.Finalizer)
 	}
 	if equality.Semantic.DeepEqual(before, set) {
 		return nil
 	}
 	return r.client.Patch(ctx, set, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
-}
-
-func (r *reconciler) writeStatus(ctx context.Context, set *setv1.ClusterSet, statuses []setv1.MemberStatus, selectorErr error) error {
-	before := set.DeepCopy()
-	byName := func(a, b setv1.MemberStatus) int { return cmp.Compare(a.Name, b.Name) }
-	set.Status.Members = slices.SortedFunc(slices.Values(statuses), byName)
-	ready := 0
-	for _, member := range statuses {
-		if member.State == setv1.MemberReady {
-			ready++
-		}
-	}
-	condition := metav1.Condition{
-		Type: setv1.ReadyCondition, Status: metav1.ConditionFalse, ObservedGeneration: set.Generation,
-		Reason: "MembersNotReady", Message: fmt.Sprintf("%d of %d members are ready", ready, len(statuses)),
-	}
-	switch {
-	case selectorErr != nil:
-		condition.Reason = "InvalidSelector"
-		condition.Message = fmt.Sprintf("%.400s. The members stay until it is corrected", selectorErr.Error())
-	case len(statuses) == 0:
-		condition.Reason, condition.Message = "NoMembers", "spec.clusterSelector matches no Cluster of this namespace"
-	case ready == len(statuses):
-		condition.Status, condition.Reason = metav1.ConditionTrue, "MembersReady"
-	}
-	meta.SetStatusCondition(&set.Status.Conditions, condition)
-	if equality.Semantic.DeepEqual(before.Status, set.Status) {
-		return nil
-	}
-	return r.client.Status().Patch(ctx, set, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }

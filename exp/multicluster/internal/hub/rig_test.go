@@ -26,6 +26,7 @@ import (
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	setv1 "github.com/capaks/cluster-api-provider-aks/exp/multicluster/api/v1alpha1"
+	"github.com/capaks/cluster-api-provider-aks/exp/multicluster/internal/plan"
 	"github.com/capaks/cluster-api-provider-aks/exp/multicluster/test/fixture"
 	"github.com/capaks/cluster-api-provider-aks/test/apiserver"
 )
@@ -41,6 +42,7 @@ type rig struct {
 	members []*cluster
 	// resync is long unless a test sets it, so that no resync hides a missed event.
 	resync time.Duration
+	policy plan.RegistryPolicy
 	stop   func()
 }
 
@@ -103,7 +105,7 @@ func (c *cluster) publishKubeconfig() {
 func (r *rig) start() {
 	mgr, err := NewManager(r.hub.gate.config(), ctrl.Options{
 		Metrics: metricsserver.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)},
-	}, Options{Namespace: r.name, Resync: r.resync})
+	}, Options{Namespace: r.name, Resync: r.resync, Registries: r.policy})
 	r.Expect(err).NotTo(HaveOccurred())
 	ctx, cancel := context.WithCancel(background)
 	done := make(chan error, 1)

@@ -6,28 +6,41 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	setv1 "github.com/capaks/cluster-api-provider-aks/exp/multicluster/api/v1alpha1"
 	"github.com/capaks/cluster-api-provider-aks/exp/multicluster/internal/members"
 	"github.com/capaks/cluster-api-provider-aks/exp/multicluster/internal/peers"
+	"github.com/capaks/cluster-api-provider-aks/exp/multicluster/internal/registries"
 )
 
 // runningSet holds what runs on behalf of one ClusterSet.
 type runningSet struct {
-	members *members.Set
-	cancel  context.CancelFunc
+	uid    types.UID
+	ctx    context.Context
+	cancel context.CancelFunc
+
+	group      *peers.Group
+	members    *members.Set
+	registries *registries.Set
+	// secrets holds the registries' Secrets by name.
+	secrets map[string]*secretWatch
+	// recordsInUse holds the annotations of the registries that were last seen in the spec.
+	recordsInUse map[string]string
 }
 
 // run returns a set's peers, and starts the set if it is not running yet.
-func (r *reconciler) run(ctx context.Context, key types.NamespacedName) *runningSet {
-	if r.running[key] != nil {
-		return r.running[key]
+func (r *reconciler) run(ctx context.Context, set *setv1.ClusterSet) *runningSet {
+	key := client.ObjectKeyFromObject(set)
+	if running := r.running[key]; running != nil && running.uid == set.UID {
+		return running
 	}
+	r.stop(key)
 	ctx, cancel := context.WithCancel(log.IntoContext(context.WithoutCancel(ctx), r.log.WithValues("ClusterSet", key)))
 	group := &peers.Group{Set: key, Changed: func() { r.queue.Add(ctrl.Request{NamespacedName: key}) }}
-	group.SetRegistries(nil)
 	go func() {
-		for ticks := time.Tick(r.resync); ; {
+		for ticks := time.Tick(r.options.Resync); ; {
 			select {
 			case <-ticks:
 				group.Resync()
@@ -36,7 +49,10 @@ func (r *reconciler) run(ctx context.Context, key types.NamespacedName) *running
 			}
 		}
 	}()
-	r.running[key] = &runningSet{members: members.Start(ctx, group), cancel: cancel}
+	r.running[key] = &runningSet{
+		uid: set.UID, ctx: ctx, cancel: cancel, group: group, secrets: map[string]*secretWatch{},
+		members: members.Start(ctx, group), registries: registries.Start(ctx, group, dial, r.options.Resync),
+	}
 	return r.running[key]
 }
 
@@ -44,6 +60,7 @@ func (r *reconciler) stop(key types.NamespacedName) {
 	if set := r.running[key]; set != nil {
 		set.cancel()
 		set.members.Stop()
+		set.registries.Stop()
 		delete(r.running, key)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -25,6 +26,7 @@ import (
 
 	infrav1 "github.com/capaks/cluster-api-provider-aks/api/v1beta1"
 	setv1 "github.com/capaks/cluster-api-provider-aks/exp/multicluster/api/v1alpha1"
+	"github.com/capaks/cluster-api-provider-aks/exp/multicluster/internal/plan"
 )
 
 // +kubebuilder:rbac:groups=aks.addons.cluster.x-k8s.io,resources=clustersets,verbs=list;watch;patch
@@ -39,6 +41,8 @@ type Options struct {
 	Namespace string
 	// Resync is how often everything is compared again, from the caches.
 	Resync time.Duration
+	// Registries is what the authors of ClusterSets may do with registries.
+	Registries plan.RegistryPolicy
 }
 
 // NewManager returns a manager that runs the ClusterSet controller. It sets the scheme and the cache options in base.
@@ -62,9 +66,15 @@ func NewManager(config *rest.Config, base ctrl.Options, options Options) (ctrl.M
 		return nil, err
 	}
 
+	core, err := corev1client.NewForConfigAndClient(config, mgr.GetHTTPClient())
+	if err != nil {
+		return nil, err
+	}
+
 	r := &reconciler{
 		client:  mgr.GetClient(),
-		resync:  options.Resync,
+		secrets: core.RESTClient(),
+		options: options,
 		log:     mgr.GetLogger(),
 		running: map[types.NamespacedName]*runningSet{},
 	}

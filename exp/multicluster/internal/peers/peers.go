@@ -64,6 +64,20 @@ func (g *Group) Offers(service types.NamespacedName) []plan.Offer {
 	return offers
 }
 
+// Identities returns the identity of each member that has one, by name.
+func (g *Group) Identities() map[string]string {
+	identities := map[string]string{}
+	if g.Complete() {
+		for _, member := range *g.members.Load() {
+			// A member says who it is in its offer of any name, even one that it does not export.
+			if offer, _ := member.Offer(types.NamespacedName{}); offer.Identity != "" {
+				identities[offer.Peer.Name] = offer.Identity
+			}
+		}
+	}
+	return identities
+}
+
 // Verdicts returns every peer's verdict on a Service.
 func (g *Group) Verdicts(service types.NamespacedName) []plan.Verdict {
 	var verdicts []plan.Verdict

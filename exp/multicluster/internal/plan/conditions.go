@@ -77,7 +77,7 @@ func (e Export) unready() cause {
 	switch {
 	case len(e.slices) == 0:
 		empty = cause{string(reasonWithoutEndpoints), "No endpoint is ready, so this cluster's endpoints are withdrawn"}
-	case !anyEndpoint(e.slices, isReady):
+	case !e.hasReadyEndpoint():
 		empty = cause{string(reasonWithoutEndpoints), "No endpoint is ready. Those that are terminating take calls while nobody else can"}
 	}
 	if e.leftOut != "" {

@@ -1,0 +1,166 @@
+package consul
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/hashicorp/consul/api"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/capaks/cluster-api-provider-aks/exp/multicluster/internal/registries"
+)
+
+// agentCheck is the check that Consul keeps on every node that has an agent.
+const agentCheck = "serfHealth"
+
+// ScanPeriod is that of consul-k8s's catalog sync. A scan costs two reads for each member.
+func (*client) ScanPeriod() time.Duration { return 30 * time.Second }
+
+// onSetsNodes limits a read to the nodes that bear the set's name, so that it needs no rights on any other.
+func (c *client) onSetsNodes(ctx context.Context) *api.QueryOptions {
+	options := consistent(ctx)
+	options.NodeMeta = map[string]string{metaSet: c.set.String()}
+	return options
+}
+
+func (c *client) Scan(ctx context.Context) (map[types.NamespacedName][]registries.Entry, error) {
+	if err := c.checkToken(ctx); err != nil {
+		return nil, err
+	}
+	nodes, meta, err := c.api.Catalog().Nodes(c.onSetsNodes(ctx))
+	if err := c.whole(meta, err); err != nil {
+		return nil, err
+	}
+	found, empty := map[types.NamespacedName][]registries.Entry{}, map[string]registries.Mark{}
+	for _, node := range nodes {
+		services, checks, err := c.readNode(ctx, node.Node)
+		if err != nil {
+			return nil, err
+		}
+		if len(services)+len(checks) == 0 {
+			empty[node.Node] = markIn(node.Meta)
+		}
+		byService := map[string]api.HealthChecks{}
+		for _, check := range checks {
+			byService[check.ServiceID] = append(byService[check.ServiceID], check)
+		}
+		for _, service := range services {
+			if key := serviceIn(service.Meta); service.Meta[metaSet] == c.set.String() && service.Service == serviceName(key) {
+				found[key] = append(found[key], entryOf(node.Node, service, byService[service.ID]))
+			}
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.checked, c.empty = map[string]bool{}, empty
+	return found, nil
+}
+
+func (c *client) readNode(ctx context.Context, node string) ([]*api.AgentService, api.HealthChecks, error) {
+	list, meta, err := c.api.Catalog().NodeServiceList(node, consistent(ctx))
+	if err := c.whole(meta, err); err != nil || list == nil {
+		return nil, nil, err
+	}
+	checks, meta, err := c.api.Health().Node(node, consistent(ctx))
+	return list.Services, checks, c.whole(meta, err)
+}
+
+func (c *client) Read(ctx context.Context, service types.NamespacedName) ([]registries.Entry, int, error) {
+	list, meta, err := c.api.Health().Service(serviceName(service), "", false, c.onSetsNodes(ctx))
+	if err := c.whole(meta, err); err != nil {
+		return nil, 0, err
+	}
+	var entries []registries.Entry
+	for _, item := range list {
+		entry := entryOf(item.Node.Node, item.Service, item.Checks)
+		if serviceIn(item.Service.Meta) != service {
+			// It belongs to a namesake, whose own reconcile looks after it.
+			entry.Mark = registries.Mark{}
+		}
+		entries = append(entries, entry)
+	}
+	return entries, math.MaxInt32, nil
+}
+
+func (c *client) Register(ctx context.Context, service types.NamespacedName, entry registries.Entry) error {
+	c.writing.RLock()
+	defer c.writing.RUnlock()
+	request := registration(service, entry)
+	if err := c.checkNode(ctx, request.Node); err != nil {
+		return err
+	}
+	_, err := c.api.Catalog().Register(request, new(api.WriteOptions).WithContext(ctx))
+	return c.explain(err)
+}
+
+// checkNode returns an error if a node exists and is someone else's. An agent removes from its node every entry that it did not make.
+func (c *client) checkNode(ctx context.Context, node string) error {
+	c.mu.Lock()
+	checked := c.checked[node]
+	c.mu.Unlock()
+	if checked {
+		return nil
+	}
+	options := consistent(ctx)
+	options.Filter = fmt.Sprintf("CheckID == %q", agentCheck)
+	agents, _, err := c.api.Health().Node(node, options)
+	if err != nil {
+		return c.explain(err)
+	}
+	if len(agents) > 0 {
+		return registries.Problemf(registries.NameTaken, "An agent runs on the node %s, and would remove the entries: "+
+			"give that agent another node name, and deregister the node", node)
+	}
+	options.Filter = fmt.Sprintf("Node == %q", node)
+	nodes, _, err := c.api.Catalog().Nodes(options)
+	if err != nil {
+		return c.explain(err)
+	}
+	if len(nodes) > 0 && nodes[0].Meta[metaSet] != c.set.String() {
+		return registries.Problemf(registries.NameTaken, "Someone else's node has the name %s: deregister it", node)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.checked[node] = true
+	return nil
+}
+
+func (c *client) Deregister(ctx context.Context, _ types.NamespacedName, entry registries.Entry) error {
+	node, serviceID := splitID(entry.ID)
+	if serviceID == "" {
+		// Consul would take the request to mean the whole node.
+		return registries.Problemf(registries.Rejected, "An entry on the node %s has no id", node)
+	}
+	_, err := c.api.Catalog().Deregister(&api.CatalogDeregistration{Node: node, ServiceID: serviceID}, new(api.WriteOptions).WithContext(ctx))
+	return c.explain(err)
+}
+
+// Tidy removes the set's nodes that hold nothing at all.
+func (c *client) Tidy(ctx context.Context, ours func(registries.Mark) bool) error {
+	c.mu.Lock()
+	empty := c.empty
+	c.empty = nil
+	c.mu.Unlock()
+	for node, mark := range empty {
+		if !ours(mark) {
+			continue
+		}
+		if err := c.removeIfEmpty(ctx, node); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *client) removeIfEmpty(ctx context.Context, node string) error {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	services, checks, err := c.readNode(ctx, node)
+	if err != nil || len(services)+len(checks) > 0 {
+		return err
+	}
+	_, err = c.api.Catalog().Deregister(&api.CatalogDeregistration{Node: node}, new(api.WriteOptions).WithContext(ctx))
+	return c.explain(err)
+}
