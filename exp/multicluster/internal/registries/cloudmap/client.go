@@ -144,6 +144,8 @@ func explain(err error) error {
 		return registries.Problemf(registries.Throttled, "AWS throttles %s, which is tried again", operation)
 	case hasCode(err, "DuplicateRequest", "ResourceInUse"):
 		return registries.Problemf(registries.Throttled, "AWS is still busy with an earlier request, so %s is tried again", operation)
+	case isOutOfDate(err):
+		return registries.Problemf(registries.Throttled, "Another writer has just created or deleted a namespace or a service, so %s is tried again", operation)
 	case hasCode(err, "ResourceLimitExceeded"):
 		return registries.Problemf(registries.LimitExceeded,
 			"AWS refuses %s with %.250q: export fewer endpoints, or have the account's Cloud Map quota raised", operation, answer.ErrorMessage())

@@ -201,9 +201,14 @@ func (d *directory) createNamespace(ctx context.Context, name string) (namespace
 
 // check returns an error as it is. If the error shows that what was listed is out of date, it first forgets that.
 func (d *directory) check(err error) error {
-	if hasCode(err, "NamespaceNotFound", "ServiceNotFound", "NamespaceAlreadyExists", "ServiceAlreadyExists") {
+	if isOutOfDate(err) {
 		d.namespaces.store(nil, time.Time{})
 		d.services.Clear()
 	}
 	return err
+}
+
+// isOutOfDate reports whether an error shows that a namespace or a service has come or gone since it was listed.
+func isOutOfDate(err error) bool {
+	return hasCode(err, "NamespaceNotFound", "ServiceNotFound", "NamespaceAlreadyExists", "ServiceAlreadyExists")
 }

@@ -158,14 +158,19 @@ func (c *client) Watch(ctx context.Context, listed setv1.RegistryImport, cursor 
 	if err != nil {
 		return nil, 0, explain(err)
 	}
-	if n.id == "" {
+	var instances []sdtypes.HttpInstanceSummary
+	if n.id != "" {
+		instances, err = c.discover(ctx, n, service, nil)
+	}
+	switch {
+	case hasCode(err, "ServiceNotFound"):
+		// A service that nobody has created yet has no instances.
+	case n.id == "", hasCode(d.check(err), "NamespaceNotFound"):
 		// The credentials of another account give the same answer, so it is no proof that the instances are gone.
 		return nil, 0, registries.Problemf(registries.NotFound, "This account and region have no HTTP or private DNS namespace %s. "+
 			"Create it, or check the import's name, the region and the credentials", namespaceName)
-	}
-	instances, err := c.discover(ctx, n, service, nil)
-	if err != nil && !hasCode(err, "ServiceNotFound") {
-		return nil, 0, explain(d.check(err))
+	case err != nil:
+		return nil, 0, explain(err)
 	}
 	var found []registries.Found
 	for _, summary := range instances {
