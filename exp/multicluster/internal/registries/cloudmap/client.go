@@ -125,6 +125,12 @@ func hasCode(err error, codes ...string) bool {
 	return ok && slices.Contains(codes, answer.ErrorCode())
 }
 
+// mayPass reports whether a call that failed may succeed if it is just made again.
+func mayPass(err error) bool {
+	problem, ok := errors.AsType[*registries.Problem](explain(err))
+	return !ok || problem.Reason == registries.Throttled || problem.Reason == registries.ConnectionFailed
+}
+
 // explain gives an error of AWS's a reason.
 func explain(err error) error {
 	answer, ok := errors.AsType[smithy.APIError](err)

@@ -25,6 +25,8 @@ const (
 	// An operation is polled at once, and then at intervals that double up to pollInterval, for at most operationTimeout.
 	firstOperationPoll = 250 * time.Millisecond
 	operationTimeout   = 2 * time.Minute
+	// unreadableTimeout is how long polls of an operation may be throttled or go unanswered before that is reported.
+	unreadableTimeout = 20 * time.Second
 )
 
 // ScanPeriod is long, because a scan costs a call for each namespace and each service of the account.
@@ -120,14 +122,19 @@ func (c *client) Deregister(ctx context.Context, service types.NamespacedName, e
 	return explain(await(ctx, c.api, started.OperationId))
 }
 
-// await returns once an operation has ended. An instance takes no other write before that.
+// await returns once an operation has ended. An instance takes no other write before that. A poll that fails does not stop the
+// operation, so await keeps trying: an instance that appeared after the caller had looked for it would stay until the next scan.
 func await(ctx context.Context, api *servicediscovery.Client, id *string) error {
-	deadline := time.Now().Add(operationTimeout)
+	deadline, answered := time.Now().Add(operationTimeout), time.Now()
 	for delay := firstOperationPoll; time.Now().Before(deadline); delay = min(2*delay, pollInterval) {
 		answer, err := api.GetOperation(ctx, &servicediscovery.GetOperationInput{OperationId: id})
+		if err == nil {
+			answered = time.Now()
+		}
 		switch {
 		case hasCode(err, "OperationNotFound"):
 			// A new operation may not be visible yet.
+		case err != nil && mayPass(err) && time.Since(answered) < unreadableTimeout:
 		case err != nil:
 			return err
 		case answer.Operation == nil:
