@@ -179,6 +179,9 @@ func (d *directory) ensureService(ctx context.Context, service types.NamespacedN
 	if err != nil {
 		return "", err
 	}
+	if created.Service == nil {
+		return "", registries.Problemf(registries.Rejected, "AWS answers CreateService without a service")
+	}
 	id = aws.ToString(created.Service.Id)
 	d.servicesIn(n).put(service.Name, id)
 	return id, nil
