@@ -58,6 +58,10 @@ linters:
           deny:
             - pkg: github.com/capaks/cluster-api-provider-aks/exp
               desc: nothing outside exp/ depends on it
+            - pkg: github.com/aws
+              desc: only the add-on links the clients of registries
+            - pkg: github.com/hashicorp/consul
+              desc: only the add-on links the clients of registries
         simulator:
           files: ["**/test/azuresim/**"]
           deny:
