@@ -93,9 +93,15 @@ func TestCloudMapJoinsAnEKSClusterAndOurMembersInOneImport(t *testing.T) {
 	a.awaitExport("web", "Conflict=False/NoConflicts")
 	r.Expect(r.written()).To(BeEmpty(), "an import is never exported")
 
-	t.Log("A service that leaves the list leaves the import")
+	t.Log("An instance of ours that Cloud Map is slow to remove is not imported meanwhile")
+	r.fake.Hold()
+	a.remove(r.serviceExport("web"))
+	r.Eventually(r.fake.Pending).Should(ConsistOf(cloudMapA1))
+	r.awaitEverywhere("web", cloudMapInEKS)
+
+	t.Log("A service that leaves the list is no longer imported")
 	r.list()
-	r.awaitEverywhere("web", inA)
+	b.awaitGone(r.serviceImport("web"))
 }
 
 func TestCloudMapImportsPlainInstancesWithTheirHealth(t *testing.T) {
