@@ -29,6 +29,9 @@ const (
 	// JoinedAnnotation lists, in order of joining, the Clusters that may hold objects of a ClusterSet.
 	// It is metadata, not status, so that it survives clusterctl move.
 	JoinedAnnotation = group + "/joined"
+	// OverlaysAnnotation lists those of them that Azure has shown to have an overlay. A control plane's spec need not say so, and
+	// its status is empty for a while after a move or a restore.
+	OverlaysAnnotation = group + "/overlays"
 	// AddressSpaceAnnotation, on a Cluster, lists its virtual network's CIDRs where the control plane does not tell them.
 	AddressSpaceAnnotation = group + "/address-space"
 )

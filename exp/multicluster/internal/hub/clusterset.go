@@ -78,13 +78,13 @@ func (r *reconciler) reconcile(ctx context.Context, key types.NamespacedName) (t
 	}
 	// A member or a registry is recorded before anything is written to it, and stays recorded until it is clean.
 	running := r.run(ctx, set)
-	if err := r.writeMetadata(ctx, set, admission.Joined, running.restoreRecords); err != nil {
+	if err := r.writeMetadata(ctx, set, admission, running.restoreRecords); err != nil {
 		return 0, err
 	}
 	members, registries := running.members.Update(set.Spec, admission), r.updateRegistries(running, set)
-	joined := slices.DeleteFunc(admission.Joined, func(name string) bool { return slices.Contains(members.Left, name) })
+	admission.Joined = slices.DeleteFunc(admission.Joined, func(name string) bool { return slices.Contains(members.Left, name) })
 	record := func(set *setv1.ClusterSet) { recordRegistries(set, registries.Record) }
-	if err := r.writeMetadata(ctx, set, joined, record); err != nil || isReleased(set) {
+	if err := r.writeMetadata(ctx, set, admission, record); err != nil || isReleased(set) {
 		return 0, err
 	}
 	return members.Recheck, r.writeStatus(ctx, set, members.Members, registries.Registries, admission.SelectorError)
@@ -125,18 +125,22 @@ func (r *reconciler) admit(ctx context.Context, set *setv1.ClusterSet) (plan.Adm
 	return plan.Admit(set, sets.Items, candidates), nil
 }
 
-// writeMetadata stores the names of the clusters that have joined, and what change does to the set. It keeps the finalizer until a
+// writeMetadata stores which clusters have joined, and what change does to the set. It keeps the finalizer until a
 // deleted set has no member or registry left.
-func (r *reconciler) writeMetadata(ctx context.Context, set *setv1.ClusterSet, joined []string, change func(*setv1.ClusterSet)) error {
+func (r *reconciler) writeMetadata(
+	ctx context.Context, set *setv1.ClusterSet, admission plan.Admission, change func(*setv1.ClusterSet),
+) error {
 	before := set.DeepCopy()
 	change(set)
-	delete(set.Annotations, setv1.JoinedAnnotation)
-	if len(joined) > 0 {
-		metav1.SetMetaDataAnnotation(&set.ObjectMeta, setv1.JoinedAnnotation, strings.Join(joined, ","))
+	for annotation, names := range map[string][]string{setv1.JoinedAnnotation: admission.Joined, setv1.OverlaysAnnotation: admission.Overlays} {
+		delete(set.Annotations, annotation)
+		if len(names) > 0 {
+			metav1.SetMetaDataAnnotation(&set.ObjectMeta, annotation, strings.Join(names, ","))
+		}
 	}
 	if set.DeletionTimestamp.IsZero() {
 		controllerutil.AddFinalizer(set, setv1.Finalizer)
-	} else if len(joined) == 0 && !slices.ContainsFunc(slices.Collect(maps.Keys(set.Annotations)), isRegistryRecord) {
+	} else if len(admission.Joined) == 0 && !slices.ContainsFunc(slices.Collect(maps.Keys(set.Annotations)), isRegistryRecord) {
 		controllerutil.RemoveFinalizer(set, setv1.Finalizer)
 	}
 	if equality.Semantic.DeepEqual(before, set) {

@@ -12,6 +12,7 @@ import (
 	"path"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -27,6 +28,7 @@ const probePath = "/livez"
 // namespace's Services, so that tests can share the servers.
 type gate struct {
 	server *httptest.Server
+	probes atomic.Int32
 
 	mu       sync.Mutex
 	token    string
@@ -73,7 +75,9 @@ func newGate(t *testing.T, config *rest.Config, namespace string) *gate {
 
 func (gt *gate) admit(w http.ResponseWriter, r *http.Request) bool {
 	gt.mu.Lock()
-	if r.URL.Path != probePath {
+	if r.URL.Path == probePath {
+		gt.probes.Add(1)
+	} else {
 		gt.requests = append(gt.requests, r.Method+" "+r.URL.Path)
 	}
 	token, isCut, noWatch, stalled, released := gt.token, gt.isCut, gt.noWatch, gt.stalled, gt.released

@@ -111,12 +111,18 @@ func TestASilentMemberIsFoundByAProbe(t *testing.T) {
 
 	// The gate still answers HTTP/2 pings and keeps the watches open, so nothing but a probe can notice.
 	release := a.gate.stall(path.Base(probePath))
-	r.Eventually(a.status).Should(HaveField("Message", ContainSubstring("did not answer a probe")))
-	a.gate.cut()
 	c.awaitEndpoints("web", inB)
+	r.Eventually(a.status).Should(HaveField("Message", ContainSubstring("did not answer a probe")))
 	release()
-	a.gate.mend()
 	c.awaitEndpoints("web", inA, inB)
+}
+
+func TestAMemberIsTriedOftenWhileItsGracePeriodRuns(t *testing.T) {
+	r, a, _, _ := newRig(t)
+	a.gate.cut()
+	r.start()
+	// Each attempt begins with a probe. With a delay that kept doubling, these would take longer than the test waits.
+	r.Eventually(a.gate.probes.Load).Should(BeNumerically(">=", 11))
 }
 
 func TestASlowSyncWithdrawsNothing(t *testing.T) {

@@ -104,6 +104,15 @@ func TestAMemberThatMovesToAnOverlayExportsItsLoadBalancer(t *testing.T) {
 	a.awaitEndpoints("web", inA)
 	a.awaitEndpoints("other", inB)
 	r.Expect(b.made(r)).To(HaveKeyWithValue("Service web-clusterset", before["Service web-clusterset"]))
+
+	t.Log("The pods' addresses stay hidden while the status is empty, as it is after a move")
+	r.stop()
+	controlPlane.Status.Settings = nil
+	r.Expect(r.hub.client.Status().Update(background, controlPlane)).To(Succeed())
+	service.Status.LoadBalancer.Ingress[0].IP = "10.240.0.10"
+	r.Expect(a.client.Status().Update(background, service)).To(Succeed())
+	r.start()
+	b.awaitEndpoints("web", "a 10.240.0.10 ready serving")
 }
 
 func TestAClusterCanPreferItsOwnEndpoints(t *testing.T) {

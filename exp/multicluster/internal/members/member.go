@@ -16,9 +16,11 @@ import (
 )
 
 // The delay between attempts to connect doubles from firstRetry to longestRetry, and is lengthened at random by up to
-// retryJitter of itself.
+// retryJitter of itself. Until a silent member is withdrawn it is at most urgentRetry, so that one which comes back within its grace
+// period is seen to.
 const (
 	firstRetry   = 250 * time.Millisecond
+	urgentRetry  = 2 * time.Second
 	longestRetry = 15 * time.Second
 	retryJitter  = 0.2
 )
@@ -119,9 +121,15 @@ func (m *member) run(ctx context.Context) {
 			m.setState(&state{since: time.Now(), left: true})
 			return
 		}
+		// An attempt that got as far as the lists is costly for the member, and is not hurried.
+		answered := m.syncing.Swap(false)
 		m.recordFailure(ctx, err)
+		m.set.group.Changed()
 		if time.Since(started) > longestRetry {
 			delay = firstRetry
+		}
+		if outage, lost := m.set.view.Load().outages[m.name]; lost && !outage.Withdrawn && !answered {
+			delay = min(delay, urgentRetry)
 		}
 		select {
 		case <-ctx.Done():
@@ -151,8 +159,6 @@ func (m *member) serve(memberCtx context.Context) error {
 	}
 	if err := s.sync(ctx, func() { m.syncing.Store(true) }); err != nil {
 		end(err)
-		m.syncing.Store(false)
-		m.set.group.Changed()
 	} else {
 		log.FromContext(ctx).Info("The member has synced")
 		m.setState(&state{session: s})

@@ -19,22 +19,26 @@ const (
 // probePath is exempt from the API server's rate limits. The check of etcd is left out, since it fails whenever etcd is slow.
 const probePath = "/livez"
 
-// probe ends the session once the member stops answering. Watches cannot tell that from a quiet cluster, and HTTP/2 pings take
+// keepProbing ends the session once the member stops answering. Watches cannot tell that from a quiet cluster, and HTTP/2 pings take
 // up to 45 seconds to.
-func (s *session) probe(ctx context.Context) {
+func (s *session) keepProbing(ctx context.Context) {
 	for ticks := time.Tick(probeInterval); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticks:
 		}
-		deadline := time.AfterFunc(probeTimeout, func() { s.end(fmt.Errorf("the API server did not answer a probe within %s", probeTimeout)) })
-		err := get(ctx, s.http, strings.TrimSuffix(s.url, "/")+probePath+"?exclude=etcd")
-		deadline.Stop()
-		if err != nil {
+		if err := s.probe(ctx); err != nil {
 			s.end(err)
 		}
 	}
+}
+
+func (s *session) probe(ctx context.Context) error {
+	// The session is ended with this cause, because the transport would report only a cancelled request.
+	deadline := time.AfterFunc(probeTimeout, func() { s.end(fmt.Errorf("the API server did not answer a probe within %s", probeTimeout)) })
+	defer deadline.Stop()
+	return get(ctx, s.http, strings.TrimSuffix(s.url, "/")+probePath+"?exclude=etcd")
 }
 
 // get makes a request and discards the answer. The client's transport judges its status, as it does for every read.

@@ -90,7 +90,10 @@ func newSession(m *member, to server, end context.CancelCauseFunc) (*session, er
 // sync installs the CRDs and starts the caches. It calls answered once the member has proved usable, and returns once every cache
 // has synced.
 func (s *session) sync(ctx context.Context, answered func()) error {
-	s.running.Go(func() { s.probe(ctx) })
+	if err := s.probe(ctx); err != nil {
+		return err
+	}
+	s.running.Go(func() { s.keepProbing(ctx) })
 	timeout := time.AfterFunc(syncTimeout, func() { s.end(fmt.Errorf("the member did not sync within %s", syncTimeout)) })
 	defer timeout.Stop()
 	if err := s.installCRDs(ctx); err != nil {

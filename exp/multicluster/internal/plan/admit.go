@@ -70,6 +70,8 @@ type Admission struct {
 	Joined []string
 	// Awaited lists those of them whose Cluster is missing, but may be on its way.
 	Awaited []string
+	// Overlays lists those of them that must be stored in setv1.OverlaysAnnotation.
+	Overlays []string
 	// SelectorError is set if the selector is invalid. The set then keeps the members that it has.
 	SelectorError error
 }
@@ -83,6 +85,7 @@ func Admit(set *setv1.ClusterSet, sets []setv1.ClusterSet, candidates []Candidat
 		a.SelectorError = fmt.Errorf("spec.clusterSelector: %w", err)
 	}
 	var networks []network
+	overlays := splitList(set.Annotations[setv1.OverlaysAnnotation])
 	for _, c := range inJoinOrder(candidates, a.Joined) {
 		hasJoined := slices.Contains(a.Joined, c.Cluster.Name)
 		selected := hasJoined
@@ -106,10 +109,16 @@ func Admit(set *setv1.ClusterSet, sets []setv1.ClusterSet, candidates []Candidat
 		why := cmp.Or(exclusion(set, c.Cluster, selected), taken)
 		if why.reason == "" && c.ControlPlane != nil {
 			var added network
-			if added, why = fitNetwork(networks, c); why.reason == "" {
+			if added, why = fitNetwork(networks, c, slices.Contains(overlays, c.Cluster.Name)); why.reason == "" {
 				networks = append(networks, added)
 			}
 			membership.Overlay, membership.PodRanges = added.overlay, added.pods
+			if isObserved(c.ControlPlane) {
+				overlays = slices.DeleteFunc(overlays, func(name string) bool { return name == membership.Name })
+				if added.overlay {
+					overlays = append(overlays, membership.Name)
+				}
+			}
 		}
 		switch {
 		case why.reason == reasonInvalidRange && hasJoined:
@@ -138,6 +147,7 @@ func Admit(set *setv1.ClusterSet, sets []setv1.ClusterSet, candidates []Candidat
 		a.Joined = slices.DeleteFunc(a.Joined, func(name string) bool { return !present(name) })
 	}
 	a.Awaited = slices.DeleteFunc(slices.Clone(a.Joined), present)
+	a.Overlays = slices.DeleteFunc(slices.Clone(a.Joined), func(name string) bool { return !slices.Contains(overlays, name) })
 	return a
 }
 
@@ -219,8 +229,8 @@ func competingSet(set *setv1.ClusterSet, sets []setv1.ClusterSet, cluster *clust
 }
 
 // fitNetwork returns a cluster's network, and says why it does not fit with those of the members so far, if it does not.
-func fitNetwork(networks []network, c Candidate) (network, cause) {
-	added, why := readNetwork(c.Cluster, c.ControlPlane)
+func fitNetwork(networks []network, c Candidate, wasOverlay bool) (network, cause) {
+	added, why := readNetwork(c.Cluster, c.ControlPlane, wasOverlay)
 	for _, other := range networks {
 		why = cmp.Or(why, added.overlap(other))
 	}

@@ -13,51 +13,62 @@ type choices struct {
 	// preferred are the importer's own, if it prefers them.
 	preferred []*discoveryv1.EndpointSlice
 	usual     []*discoveryv1.EndpointSlice
-	// lost belong to lost members, and are still in use.
+	// lost are the present slices of lost members.
 	lost []*discoveryv1.EndpointSlice
-	// withdrawn belong to lost members, and were removed earlier. They come last so that a member that is long dead does not
-	// take half the calls from one that has only just become unreachable.
-	withdrawn []*discoveryv1.EndpointSlice
+	// lastSeen are all that lost members had, including what was withdrawn. They come last so that a member that is long dead does
+	// not take half the calls from one that has only just become unreachable.
+	lastSeen []*discoveryv1.EndpointSlice
 }
 
 // choose returns the slices to use, by name. It decides for each port, because clusters may expose different ones. A headless
 // Service is decided as a whole, since its DNS records do not depend on ports.
 func (c choices) choose(headless bool) map[string]*discoveryv1.EndpointSlice {
-	portsOf := func(slice *discoveryv1.EndpointSlice) []string {
-		if headless {
-			return []string{""}
-		}
-		var names []string
-		for _, port := range slice.Ports {
-			names = append(names, ptr.Deref(port.Name, ""))
-		}
-		return names
-	}
-	chosen := map[string]*discoveryv1.EndpointSlice{}
+	chosen, ports := map[string]*discoveryv1.EndpointSlice{}, map[string]sets.Set[string]{}
 	// add takes the slices for those ports on which nothing chosen so far passes the test.
 	add := func(candidates []*discoveryv1.EndpointSlice, test func(discoveryv1.Endpoint) bool) {
 		covered := sets.New[string]()
-		for _, slice := range chosen {
+		for name, slice := range chosen {
 			if slices.ContainsFunc(slice.Endpoints, test) {
-				covered.Insert(portsOf(slice)...)
+				covered = covered.Union(ports[name])
 			}
 		}
 		for _, slice := range candidates {
-			switch ports := portsOf(slice); {
-			case !covered.HasAny(ports...):
-				chosen[slice.Name] = slice
-			case !covered.HasAll(ports...):
-				slice = slice.DeepCopy()
-				slice.Ports = slices.DeleteFunc(slice.Ports, func(p discoveryv1.EndpointPort) bool { return covered.Has(ptr.Deref(p.Name, "")) })
-				chosen[slice.Name] = slice
+			if open := portNames(slice, headless).Difference(covered).Union(ports[slice.Name]); open.Len() > 0 {
+				chosen[slice.Name], ports[slice.Name] = slice, open
 			}
 		}
 	}
+	serves := takesCalls
+	if headless {
+		// DNS lists only ready endpoints.
+		serves = isReady
+	}
 	add(c.preferred, isReady)
 	add(c.usual, isReady)
-	add(c.lost, takesCalls)
-	add(c.withdrawn, takesCalls)
+	add(c.lost, serves)
+	add(c.lastSeen, serves)
+
+	for name, slice := range chosen {
+		if !ports[name].IsSuperset(portNames(slice, headless)) {
+			chosen[name] = slice.DeepCopy()
+			chosen[name].Ports = slices.DeleteFunc(chosen[name].Ports, func(p discoveryv1.EndpointPort) bool {
+				return !ports[name].Has(ptr.Deref(p.Name, ""))
+			})
+		}
+	}
 	return chosen
+}
+
+// portNames returns the names of a slice's ports, or one empty name that stands for the whole slice.
+func portNames(slice *discoveryv1.EndpointSlice, whole bool) sets.Set[string] {
+	if whole || len(slice.Ports) == 0 {
+		return sets.New("")
+	}
+	names := sets.New[string]()
+	for _, port := range slice.Ports {
+		names.Insert(ptr.Deref(port.Name, ""))
+	}
+	return names
 }
 
 func isReady(endpoint discoveryv1.Endpoint) bool { return ptr.Deref(endpoint.Conditions.Ready, true) }

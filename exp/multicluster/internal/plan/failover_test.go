@@ -70,6 +70,21 @@ func TestAWithdrawnMemberIsTheLastResort(t *testing.T) {
 	g.Expect(routes(importer(have, b.having(unready)).with("a", Lost, a).Want())).To(ConsistOf("a http"))
 }
 
+func TestAWithdrawnPortStaysWithdrawn(t *testing.T) {
+	g, a, b := NewWithT(t), source("a", 1, port("http", 80), port("admin", 90)), source("b", 2)
+	have := importer(stored(importer(Objects{}, a, b)), b).with("a", Lost, a).Want()
+	g.Expect(routes(importer(have).with("a", Lost, a).with("b", Lost, b).Want())).To(ConsistOf("b http", "a admin"))
+	g.Expect(routes(importer(have, b.having(unready)).with("a", Lost, a).Want())).To(ConsistOf("a http", "a admin"))
+}
+
+func TestDrainingPodsCannotServeAHeadlessName(t *testing.T) {
+	g, a, b := NewWithT(t), source("a", 1), source("b", 2)
+	a.Service.Spec.ClusterIP = corev1.ClusterIPNone
+	have := importer(Objects{}, a, b).Want()
+	g.Expect(endpointsOf(importer(have, b).with("a", Lost).Want())).To(ConsistOf("b 10.0.0.1 ready serving"))
+	g.Expect(endpointsOf(importer(have, b.having(draining)).with("a", Lost).Want())).To(ContainElement("a 10.0.0.1 ready serving"))
+}
+
 func TestLocalPreference(t *testing.T) {
 	g, a, b := NewWithT(t), source("a", 1), source("b", 2, port("http", 80), port("admin", 90))
 	a.Export.Annotations = map[string]string{setv1.TrafficAnnotation: setv1.PreferLocal}

@@ -162,8 +162,8 @@ func (in Importer) serviceImport(merged Export, exporters sets.Set[exporter]) *m
 		want.Status.Clusters = append(want.Status.Clusters, mcsv1.ClusterStatus{Cluster: cluster})
 	}
 	message := "Served by the Service " + DerivedName(in.Key.Name)
-	if fromRegistries.Len() > 0 && len(in.PodRanges) > 0 {
-		message += fmt.Sprintf(". A registry's addresses in %v are left out, because this cluster's pods have that range", in.PodRanges)
+	if len(in.PodRanges) > 0 {
+		message += fmt.Sprintf(". Any address from elsewhere in %v is left out, because this cluster's pods have that range", in.PodRanges)
 	}
 	meta.SetStatusCondition(&want.Status.Conditions, mcsv1.NewServiceImportCondition(
 		mcsv1.ServiceImportConditionReady, metav1.ConditionTrue, mcsv1.ServiceImportReasonReady, message))

@@ -89,10 +89,10 @@ func TestARegistryConflictsOnlyInWhatItCarries(t *testing.T) {
 }
 
 func TestAnOverlayLeavesOutAddressesThatItsPodsHave(t *testing.T) {
-	g, in := NewWithT(t), importer(Objects{}).withRegistry(Current, listedAt80, machine("10.244.0.1"), machine("10.9.0.1"))
-	in.PodRanges = []netip.Prefix{netip.MustParsePrefix("10.244.0.0/16")}
-	g.Expect(endpointsOf(in.Want())).To(ConsistOf("aws 10.9.0.1 ready serving"))
-	g.Expect(in.Want().Import.Status.Conditions).To(ConsistOf(HaveField("Message", ContainSubstring("10.244.0.0/16"))))
+	g, in := NewWithT(t), importer(Objects{}, source("a", 1), source("b", 2)).withRegistry(Current, listedAt80, machine("10.0.0.2"), machine("10.9.0.1"))
+	in.Cluster, in.PodRanges = "a", []netip.Prefix{netip.MustParsePrefix("10.0.0.0/16")}
+	g.Expect(endpointsOf(in.Want())).To(ConsistOf("a 10.0.0.1 ready serving", "aws 10.9.0.1 ready serving"))
+	g.Expect(in.Want().Import.Status.Conditions).To(ConsistOf(HaveField("Message", ContainSubstring("10.0.0.0/16"))))
 }
 
 func TestWhatARegistryIsGiven(t *testing.T) {

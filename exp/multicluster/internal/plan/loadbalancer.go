@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -29,7 +28,7 @@ func frontend(service *corev1.Service) (string, cause) {
 			`of type LoadBalancer and with the annotation %s: "true"`, internalAnnotation))
 	case service.Spec.Type != corev1.ServiceTypeLoadBalancer:
 		return required(fmt.Sprintf(`Give the Service the annotation %s: "true", and then the type LoadBalancer`, internalAnnotation))
-	case !strings.EqualFold(service.Annotations[internalAnnotation], "true"):
+	case service.Annotations[internalAnnotation] != "true":
 		return required(fmt.Sprintf("A public address is never exported: export another Service with the annotation "+
 			`%s: "true", or add it to this one, which then loses its public address`, internalAnnotation))
 	}

@@ -26,6 +26,7 @@ func TestAnOverlayExportsOnlyAnInternalLoadBalancer(t *testing.T) {
 		"a cluster IP":                 {func(s *corev1.Service) { s.Spec.Type = corev1.ServiceTypeClusterIP }, required, nil},
 		"a headless Service":           {func(s *corev1.Service) { s.Spec.ClusterIP = corev1.ClusterIPNone }, required, nil},
 		"a public load balancer":       {func(s *corev1.Service) { s.Annotations[internalAnnotation] = "false" }, required, nil},
+		"a value that Azure ignores":   {func(s *corev1.Service) { s.Annotations[internalAnnotation] = "True" }, required, nil},
 		"one that is not made yet":     {func(s *corev1.Service) { s.Status = corev1.ServiceStatus{} }, pending, nil},
 		"one that was public just now": {func(s *corev1.Service) { s.Status.LoadBalancer.Ingress[1].IP = "203.0.113.9" }, pending, nil},
 	} {

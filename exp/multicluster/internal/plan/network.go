@@ -39,15 +39,16 @@ type network struct {
 	pods    []netip.Prefix
 }
 
-// readNetwork returns a cluster's network. If a range cannot be read it says why, and only overlay is meaningful.
-func readNetwork(cluster *clusterv1.Cluster, controlPlane *infrav1.AzureManagedControlPlane) (network, cause) {
+// readNetwork returns a cluster's network. If a range cannot be read it says why, and only overlay is meaningful. wasOverlay
+// stands in for a status that is empty.
+func readNetwork(cluster *clusterv1.Cluster, controlPlane *infrav1.AzureManagedControlPlane, wasOverlay bool) (network, cause) {
 	spec, profile := controlPlane.Spec, networkProfile(controlPlane)
 	virtual := spec.VirtualNetwork
 	n := network{
 		cluster:      cluster.Name,
 		subscription: strings.ToLower(cmp.Or(spec.SubscriptionID, controlPlane.Status.SubscriptionID)),
 		name:         strings.ToLower(path.Join(cmp.Or(virtual.ResourceGroup, spec.ResourceGroupName), virtual.Name)),
-		overlay: profile.NetworkPluginMode == infrav1.NetworkPluginModeOverlay ||
+		overlay: wasOverlay && !isObserved(controlPlane) || profile.NetworkPluginMode == infrav1.NetworkPluginModeOverlay ||
 			profile.NetworkPlugin == infrav1.NetworkPluginKubenet || profile.NetworkPlugin == infrav1.NetworkPluginNone,
 	}
 	space := virtual.CIDRBlock
@@ -91,11 +92,16 @@ func networkProfile(controlPlane *infrav1.AzureManagedControlPlane) profile {
 	}
 	p := body.Properties.NetworkProfile
 	plugin, mode := cmp.Or(p.NetworkPlugin, spec.NetworkPlugin), cmp.Or(p.NetworkPluginMode, spec.NetworkPluginMode)
-	if observed := controlPlane.Status.Settings; observed != nil && observed.NetworkPlugin != "" {
+	if observed := controlPlane.Status.Settings; isObserved(controlPlane) {
 		plugin, mode = observed.NetworkPlugin, observed.NetworkPluginMode
 	}
 	p.NetworkPlugin, p.NetworkPluginMode = strings.ToLower(plugin), strings.ToLower(mode)
 	return p
+}
+
+// isObserved reports whether a control plane's status shows the network that Azure has.
+func isObserved(controlPlane *infrav1.AzureManagedControlPlane) bool {
+	return controlPlane != nil && controlPlane.Status.Settings != nil && controlPlane.Status.Settings.NetworkPlugin != ""
 }
 
 func prefixes(cidrs []string) ([]netip.Prefix, error) {

@@ -84,7 +84,7 @@ func digest(parts ...string) string {
 	return fmt.Sprintf("%x", sum[:8])
 }
 
-// with returns the entries of both maps, those of the second taking precedence.
+// mergeMaps returns the entries of both maps, those of the second taking precedence.
 func mergeMaps(base, entries map[string]string) map[string]string {
 	merged := make(map[string]string, len(base)+len(entries))
 	maps.Copy(merged, base)

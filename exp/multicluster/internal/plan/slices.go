@@ -40,10 +40,8 @@ func (in Importer) choices(merged *Export, exporters sets.Set[exporter]) choices
 			c.preferred = built
 		case offer.Standing == Current || offer.Standing == Unknown:
 			c.usual = append(c.usual, built...)
-		case offer.Standing == Lost && len(present) > 0:
-			c.lost = append(c.lost, built...)
 		case offer.Standing == Lost:
-			c.withdrawn = append(c.withdrawn, built...)
+			c.lost, c.lastSeen = append(c.lost, present...), append(c.lastSeen, built...)
 		}
 	}
 	return c
@@ -98,8 +96,8 @@ func (in Importer) slice(merged Export, peer PeerID, export Export, source *disc
 
 	want.Ports = ports
 	for _, endpoint := range source.Endpoints {
-		// A call to such an address would reach one of the importer's own pods. Members are kept apart when they join.
-		if peer.Registry && in.isPodAddress(endpoint.Addresses[0]) {
+		// A call to such an address would reach one of the importer's own pods.
+		if !in.isSelf(peer) && in.isPodAddress(endpoint.Addresses[0]) {
 			continue
 		}
 		// References to another cluster's nodes and pods would mean nothing here, so they are not copied.
