@@ -19,13 +19,14 @@ const (
 	leastGap = 100 * time.Millisecond
 )
 
-// Watch makes a blocking read. The cursor is Consul's index.
+// Watch makes a blocking read, and then an ordinary one. The cursor is Consul's index. An agent answers blocking reads from a
+// stream of events, and then does not say that it hid instances from the token, so only their index can be believed.
 func (c *client) Watch(ctx context.Context, listed setv1.RegistryImport, cursor uint64) ([]registries.Found, uint64, error) {
-	if cursor != 0 && !registries.Pause(ctx, leastGap, nil) {
-		return nil, 0, ctx.Err()
+	index, err := c.awaitChange(ctx, listed.From, cursor)
+	if err != nil {
+		return nil, 0, err
 	}
-	options := &api.QueryOptions{WaitIndex: cursor, WaitTime: blockingWait}
-	list, meta, err := c.blocking.Health().Service(listed.From, "", false, options.WithContext(ctx))
+	list, meta, err := c.api.Health().Service(listed.From, "", false, consistent(ctx))
 	if err := c.whole(meta, err); err != nil {
 		return nil, 0, err
 	}
@@ -43,8 +44,21 @@ func (c *client) Watch(ctx context.Context, listed setv1.RegistryImport, cursor 
 		}})
 	}
 	// An index falls when Consul is restored from a snapshot, and a read must then start afresh. An index of 0 would never block.
-	if meta.LastIndex < cursor {
+	if index < cursor {
 		return found, 0, nil
 	}
-	return found, max(meta.LastIndex, 1), nil
+	return found, cmp.Or(index, meta.LastIndex, 1), nil
+}
+
+// awaitChange returns a service's index once it may have passed the cursor. Without a cursor it returns 0 at once.
+func (c *client) awaitChange(ctx context.Context, service string, cursor uint64) (uint64, error) {
+	if cursor == 0 || !registries.Pause(ctx, leastGap, nil) {
+		return 0, ctx.Err()
+	}
+	options := &api.QueryOptions{WaitIndex: cursor, WaitTime: blockingWait}
+	_, meta, err := c.blocking.Health().Service(service, "", false, options.WithContext(ctx))
+	if err != nil {
+		return 0, c.explain(err)
+	}
+	return meta.LastIndex, nil
 }
