@@ -54,7 +54,7 @@ func (c *client) Scan(ctx context.Context) (map[types.NamespacedName][]registrie
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.checked, c.empty = map[string]bool{}, empty
+	c.checked, c.empty = map[string]registries.Mark{}, empty
 	return found, nil
 }
 
@@ -88,43 +88,49 @@ func (c *client) Register(ctx context.Context, service types.NamespacedName, ent
 	c.writing.RLock()
 	defer c.writing.RUnlock()
 	request := registration(service, entry)
-	if err := c.checkNode(ctx, request.Node); err != nil {
+	mark, err := c.checkNode(ctx, request.Node)
+	if err != nil {
 		return err
 	}
-	_, err := c.api.Catalog().Register(request, new(api.WriteOptions).WithContext(ctx))
+	// A node of the set's predecessor needs our mark, or nothing would show that it is ours once its member has left.
+	request.SkipNodeUpdate = mark == registries.Mark{} || mark == entry.Mark
+	_, err = c.api.Catalog().Register(request, new(api.WriteOptions).WithContext(ctx))
 	return c.explain(err)
 }
 
-// checkNode returns an error if a node exists and is someone else's. An agent removes from its node every entry that it did not make.
-func (c *client) checkNode(ctx context.Context, node string) error {
+// checkNode returns a node's mark, which is empty if there is no such node, or an error if the node is someone else's. An agent
+// removes from its node every entry that it did not make.
+func (c *client) checkNode(ctx context.Context, node string) (registries.Mark, error) {
 	c.mu.Lock()
-	checked := c.checked[node]
+	mark, checked := c.checked[node]
 	c.mu.Unlock()
 	if checked {
-		return nil
+		return mark, nil
 	}
 	options := consistent(ctx)
 	options.Filter = fmt.Sprintf("CheckID == %q", agentCheck)
 	agents, _, err := c.api.Health().Node(node, options)
 	if err != nil {
-		return c.explain(err)
+		return mark, c.explain(err)
 	}
 	if len(agents) > 0 {
-		return registries.Problemf(registries.NameTaken, "An agent runs on the node %s, and would remove the entries: "+
+		return mark, registries.Problemf(registries.NameTaken, "An agent runs on the node %s, and would remove the entries: "+
 			"give that agent another node name, and deregister the node", node)
 	}
 	options.Filter = fmt.Sprintf("Node == %q", node)
 	nodes, _, err := c.api.Catalog().Nodes(options)
 	if err != nil {
-		return c.explain(err)
+		return mark, c.explain(err)
 	}
-	if len(nodes) > 0 && nodes[0].Meta[metaSet] != c.set.String() {
-		return registries.Problemf(registries.NameTaken, "Someone else's node has the name %s: deregister it", node)
+	if len(nodes) > 0 {
+		if mark = markIn(nodes[0].Meta); mark.Set != c.set.String() {
+			return mark, registries.Problemf(registries.NameTaken, "Someone else's node has the name %s: deregister it", node)
+		}
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.checked[node] = true
-	return nil
+	c.checked[node] = mark
+	return mark, nil
 }
 
 func (c *client) Deregister(ctx context.Context, _ types.NamespacedName, entry registries.Entry) error {

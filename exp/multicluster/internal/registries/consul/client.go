@@ -46,8 +46,9 @@ type client struct {
 	// writing is read-locked by each registration, so that Tidy cannot remove a node that is being filled.
 	writing sync.RWMutex
 	mu      sync.Mutex
-	// checked holds the nodes that were found fit for entries since the last scan, and empty those in which it found none.
-	checked map[string]bool
+	// checked holds the nodes that were found fit for entries since the last scan, and empty those in which it found none. Both
+	// give each node's mark.
+	checked map[string]registries.Mark
 	empty   map[string]registries.Mark
 }
 
@@ -55,7 +56,7 @@ type client struct {
 func Dial(set types.NamespacedName, spec setv1.Registry, secret map[string][]byte) (registries.Client, error) {
 	c := &client{
 		set: set, token: registries.SecretText(secret, tokenKey), transport: http.DefaultTransport.(*http.Transport).Clone(),
-		checked: map[string]bool{},
+		checked: map[string]registries.Mark{},
 	}
 	var err error
 	if c.transport.TLSClientConfig, err = readSecret(spec.SecretName, secret); err != nil {

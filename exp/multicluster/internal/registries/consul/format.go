@@ -143,7 +143,7 @@ func registration(service types.NamespacedName, entry registries.Entry) *api.Cat
 	port, _ := strconv.Atoi(entry.Fields[fieldPort]) // Entries wrote it.
 	return &api.CatalogRegistration{
 		// A node needs an address, which no caller sees as long as each entry has its own.
-		Node: node, Address: "127.0.0.1", NodeMeta: metaOf(entry.Mark), SkipNodeUpdate: true,
+		Node: node, Address: "127.0.0.1", NodeMeta: metaOf(entry.Mark),
 		Service: &api.AgentService{
 			ID: serviceID, Service: serviceName(service), Tags: []string{tag}, Address: entry.Fields[fieldAddress], Port: port, Meta: meta,
 		},
