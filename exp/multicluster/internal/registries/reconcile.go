@@ -160,16 +160,25 @@ func (p *publisher) apply(ctx context.Context, service types.NamespacedName, c c
 }
 
 // each writes entries side by side. It starts no more after a failure, which most likely awaits the others too, or after a pause.
+// A name that is taken may concern only one member, whose entries must not keep out the others'.
 func (p *publisher) each(list []Entry, write func(Entry) error) error {
 	group, failed := errgroup.WithContext(p.ctx)
 	group.SetLimit(parallelWrites)
-	for _, entry := range list {
+	taken := make([]error, len(list))
+	for i, entry := range list {
 		group.Go(func() error {
 			if failed.Err() != nil || !p.mayWrite() {
 				return Problemf(ConnectionFailed, "The writes were interrupted")
 			}
-			return write(entry)
+			err := write(entry)
+			if err != nil && asProblem(err).Reason == NameTaken {
+				taken[i], err = err, nil
+			}
+			return err
 		})
 	}
-	return group.Wait()
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return cmp.Or(taken...)
 }
