@@ -166,7 +166,7 @@ func TestCloudMapServiceThatIsFullGivesACondition(t *testing.T) {
 	t.Log("Room that another writer makes is found without an event, though the retries may be a minute apart")
 	r.fake.Fill(997)
 	r.Eventually(r.instances).WithArguments("web").WithTimeout(2 * patience).WithPolling(shortResync).Should(HaveLen(3))
-	r.awaitRegistered(a, "web")
+	r.awaitRegistered(a)
 	r.awaitRegistries("aws Ready")
 
 	t.Log("In a full service, a pod that goes makes room for its replacement")

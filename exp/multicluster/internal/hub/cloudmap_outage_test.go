@@ -108,7 +108,7 @@ func TestCloudMapBeingDownDelaysNoMember(t *testing.T) {
 	close(dropped)
 	r.awaitRegistries("aws Unreachable ConnectionFailed")
 	r.awaitStates("a Ready", "b Ready")
-	r.awaitRegistered(a, "web")
+	r.awaitRegistered(a)
 
 	r.fake.Disturb(nil)
 	r.awaitInstances("web", cloudMapA2, "tcp-10_9_0_1-8080")
@@ -141,7 +141,7 @@ func TestCloudMapOperationsThatArePendingOrFail(t *testing.T) {
 	a.awaitExport("web", "Registered=False/Rejected")
 	r.fake.Succeed()
 	r.awaitInstances("web", cloudMapA2)
-	r.awaitRegistered(a, "web")
+	r.awaitRegistered(a)
 
 	t.Log("An operation from before a restart makes AWS answer DuplicateRequest, which passes")
 	r.fake.Hold()
@@ -151,7 +151,7 @@ func TestCloudMapOperationsThatArePendingOrFail(t *testing.T) {
 	r.stop()
 	r.start()
 	r.awaitRegistries("aws Degraded Throttled " + r.name + "/web: AWS is still busy")
-	r.awaitRegistered(a, "web")
+	r.awaitRegistered(a)
 	r.fake.Succeed()
 	r.awaitInstances("web", cloudMapA1, cloudMapA2)
 	r.awaitRegistries("aws Ready")

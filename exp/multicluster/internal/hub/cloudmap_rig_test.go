@@ -4,6 +4,7 @@ package hub
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -78,7 +79,12 @@ func cloudMapClient(endpoint, region string) *servicediscovery.Client {
 	oneHost := middleware.InitializeMiddlewareFunc("OneHost", func(
 		ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler,
 	) (middleware.InitializeOutput, middleware.Metadata, error) {
-		return next.HandleInitialize(smithyhttp.DisableEndpointHostPrefix(ctx, true), in)
+		out, metadata, err := next.HandleInitialize(smithyhttp.DisableEndpointHostPrefix(ctx, true), in)
+		if err != nil {
+			// The SDK's error leads to a live connection, which Gomega would print while another goroutine uses it.
+			err = errors.New(err.Error())
+		}
+		return out, metadata, err
 	})
 	return servicediscovery.New(servicediscovery.Options{
 		Region: region, BaseEndpoint: &endpoint, Retryer: aws.NopRetryer{},
@@ -218,9 +224,9 @@ func (r *cloudMapRig) written() (lines []string) {
 	return lines
 }
 
-// awaitRegistered waits until an export no longer says that the registry refuses it.
-func (r *cloudMapRig) awaitRegistered(c *cluster, name string) {
+// awaitRegistered waits until the export web no longer says that the registry refuses it.
+func (r *cloudMapRig) awaitRegistered(c *cluster) {
 	r.t.Helper()
-	r.Eventually(func(g Gomega) []string { return fixture.Conditions(get(g, c, r.serviceExport(name)).Status.Conditions) }).
+	r.Eventually(func(g Gomega) []string { return fixture.Conditions(get(g, c, r.serviceExport("web")).Status.Conditions) }).
 		Should(And(ContainElement("Valid=True/Valid"), Not(ContainElement(HavePrefix("Registered=")))))
 }
