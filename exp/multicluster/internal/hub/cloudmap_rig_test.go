@@ -227,6 +227,8 @@ func (r *cloudMapRig) written() (lines []string) {
 // awaitRegistered waits until the export web no longer says that the registry refuses it.
 func (r *cloudMapRig) awaitRegistered(c *cluster) {
 	r.t.Helper()
-	r.Eventually(func(g Gomega) []string { return fixture.Conditions(get(g, c, r.serviceExport("web")).Status.Conditions) }).
+	r.Eventually(func(g Gomega) []string {
+		return fixture.Conditions(get(g, c, r.serviceExport("web")).Status.Conditions)
+	}).
 		Should(And(ContainElement("Valid=True/Valid"), Not(ContainElement(HavePrefix("Registered=")))))
 }
