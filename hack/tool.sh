@@ -94,6 +94,14 @@ moto() {
   echo "$cache/conda-moto-$conda_moto/bin/moto_server"
 }
 
+# CoreDNS is built from a main of our own, so a change to that file needs a new binary too.
+coredns() {
+  local dest
+  dest=$(pinned coredns)-$(cksum <"$modules/coredns/main.go" | cut -d' ' -f1)/coredns
+  install "$dest" "Building coredns" go_build coredns . ""
+  echo "$dest"
+}
+
 cluster_api() {
   from_source "$1" clusterapi "sigs.k8s.io/cluster-api/$2" "$(stamp sigs.k8s.io/cluster-api/version clusterapi sigs.k8s.io/cluster-api)"
 }
@@ -126,6 +134,7 @@ for name in "$@"; do
     ;;
   kube-apiserver | kube-controller-manager | kube-proxy | kubectl) kubernetes "$name" ;;
   consul) from_source "$name" consul github.com/hashicorp/consul ;;
+  coredns) coredns ;;
   moto) moto ;;
   etcd) from_source etcd etcd go.etcd.io/etcd/server/v3 ;;
   clusterctl) cluster_api clusterctl cmd/clusterctl ;;
