@@ -2,13 +2,10 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
@@ -20,9 +17,9 @@ import (
 
 	"github.com/capaks/cluster-api-provider-aks/exp/multicluster/test/fixture"
 	"github.com/capaks/cluster-api-provider-aks/exp/multicluster/test/lab"
+	"github.com/capaks/cluster-api-provider-aks/exp/multicluster/test/lab/suite"
 )
 
-// specsWithoutPods is how many of the pinned suite's specs the filters leave.
 const (
 	// specsWithoutPods is how many specs of the pinned suite need no real pod, and so pass the filters.
 	specsWithoutPods = 17
@@ -31,7 +28,7 @@ const (
 )
 
 func conformance(ctx context.Context, l *lab.Lab) error {
-	suite, err := filepath.Abs(filepath.Join("bin", "mcs-conformance"))
+	binary, err := filepath.Abs(filepath.Join("bin", "mcs-conformance"))
 	if err != nil {
 		return err
 	}
@@ -45,18 +42,11 @@ func conformance(ctx context.Context, l *lab.Lab) error {
 		stubs.Go(func() { simulateNode(ctx, member, fmt.Sprintf("10.%d.0.4", i+1)) })
 	}
 
-	report := outputPath(l, "ginkgo.json")
-	cmd := exec.CommandContext(ctx, suite, "-kubeconfig", l.MemberKubeconfig, "-contexts", strings.Join(contexts, ","),
-		"-project", "cluster-api-provider-aks", "-ginkgo.json-report", report, "-ginkgo.no-color",
+	passed, err := suite.Run(ctx, suite.Options{
+		Binary: binary, Kubeconfig: l.MemberKubeconfig, Contexts: contexts, Dir: outputPath(l, ""), Output: os.Stdout,
 		// "not exported" ignores a failed exec, so without a kubelet it would pass and prove nothing.
-		"-ginkgo.label-filter", "!DNS && !Connectivity", "-ginkgo.skip", "not exported")
-	cmd.Dir = filepath.Dir(report)
-	cmd.Env = []string{}
-	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
-	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("running the suite: %w", err)
-	}
-	passed, err := countPassed(report)
+		Filters: []string{"-ginkgo.label-filter", "!DNS && !Connectivity", "-ginkgo.skip", "not exported"},
+	})
 	if err != nil {
 		return err
 	}
@@ -66,29 +56,6 @@ func conformance(ctx context.Context, l *lab.Lab) error {
 	fmt.Printf("All %d specs that need no real pod passed. Traffic and DNS were not tested. The report is %s\n",
 		passed, outputPath(l, "report.html"))
 	return nil
-}
-
-// countPassed counts the specs that passed in Ginkgo's report. The exit code is not enough, because a suite that skips its specs
-// succeeds too.
-func countPassed(report string) (passed int, err error) {
-	data, err := os.ReadFile(report)
-	if err != nil {
-		return 0, err
-	}
-	var suites []struct {
-		SpecReports []struct{ LeafNodeType, State string }
-	}
-	if err := json.Unmarshal(data, &suites); err != nil {
-		return 0, err
-	}
-	for _, suite := range suites {
-		for _, spec := range suite.SpecReports {
-			if spec.LeafNodeType == "It" && spec.State == "passed" {
-				passed++
-			}
-		}
-	}
-	return passed, nil
 }
 
 // simulateNode stands in for the kubelet and the EndpointSlice controller. It marks each pod as running, and gives each Service
