@@ -31,4 +31,8 @@ bench-multicluster: bin/multicluster-lab ## Measure the multi-cluster add-on wit
 .PHONY: test-multicluster
 test-multicluster: ## Test the multi-cluster add-on on real API servers, and move a ClusterSet between two sandboxes
 	@hack/tool.sh sandbox >/dev/null
-	@hack/test.sh $@ -tags e2e -count=1 -timeout 15m $(TEST_FLAGS) ./exp/multicluster/...
+	@hack/test.sh $@ -tags e2e -count=1 -timeout 15m $(TEST_FLAGS) $$(go list -tags e2e ./exp/multicluster/... | grep -v /test/traffic)
+
+.PHONY: test-traffic
+test-traffic: ## Send real traffic between members in network namespaces; it needs root on Linux, and REQUIRE_TRAFFIC=1 forbids a skip
+	@exec exp/multicluster/test/traffic/run.sh $(TEST_FLAGS)

@@ -36,6 +36,8 @@ const patience = 3 * time.Minute
 type Options struct {
 	// Webhooks serves the provider's admission webhooks from this process, under the match conditions of an installation.
 	Webhooks bool
+	// WithoutCRDs leaves out the provider's and Cluster API's kinds. A workload cluster has none of them, and starts sooner.
+	WithoutCRDs bool
 }
 
 // Server is a running API server.
@@ -67,6 +69,9 @@ func Start(opts Options) (*Server, error) {
 		set, err := manifests.Read(ctx)
 		if err != nil {
 			return nil, err
+		}
+		if opts.WithoutCRDs {
+			set.CRDs = nil
 		}
 		s := &Server{Scheme: scheme}
 		if err = s.start(ctx, set, opts); err == nil {

@@ -45,7 +45,7 @@ func conformance(ctx context.Context, l *lab.Lab) error {
 	passed, err := suite.Run(ctx, suite.Options{
 		Binary: binary, Kubeconfig: l.MemberKubeconfig, Contexts: contexts, Dir: outputPath(l, ""), Output: os.Stdout,
 		// "not exported" ignores a failed exec, so without a kubelet it would pass and prove nothing.
-		Filters: []string{"-ginkgo.label-filter", "!DNS && !Connectivity", "-ginkgo.skip", "not exported"},
+		Flags: []string{"-ginkgo.label-filter", "!DNS && !Connectivity", "-ginkgo.skip", "not exported"},
 	})
 	if err != nil {
 		return err

@@ -18,8 +18,8 @@ type Options struct {
 	Kubeconfig string
 	// Contexts name the clusters in the kubeconfig. Most specs export from the first.
 	Contexts []string
-	// Filters are Ginkgo's flags that pick specs.
-	Filters []string
+	// Flags are Ginkgo's, such as those that pick specs.
+	Flags []string
 	// Dir receives the suite's reports.
 	Dir    string
 	Output io.Writer
@@ -31,7 +31,7 @@ func Run(ctx context.Context, options Options) (passed int, err error) {
 	cmd := exec.CommandContext(ctx, options.Binary, append([]string{
 		"-kubeconfig", options.Kubeconfig, "-contexts", strings.Join(options.Contexts, ","),
 		"-project", "cluster-api-provider-aks", "-ginkgo.json-report", report, "-ginkgo.no-color",
-	}, options.Filters...)...)
+	}, options.Flags...)...)
 	cmd.Dir = options.Dir
 	cmd.Env = []string{}
 	cmd.Stdout, cmd.Stderr = options.Output, options.Output
