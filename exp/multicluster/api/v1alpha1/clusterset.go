@@ -24,7 +24,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 
 // These are the finalizer and the annotations on objects in the management cluster.
 const (
-	// Finalizer holds a ClusterSet until its members are cleaned.
+	// Finalizer holds a ClusterSet until its members and registries are cleaned.
 	Finalizer = group + "/cluster-set"
 	// JoinedAnnotation lists, in order of joining, the Clusters that may hold objects of a ClusterSet.
 	// It is metadata, not status, so that it survives clusterctl move.
@@ -33,10 +33,22 @@ const (
 	AddressSpaceAnnotation = group + "/address-space"
 )
 
-// These are the label and the annotations on objects in the members.
+// These let a cluster prefer its own endpoints.
+const (
+	// TrafficAnnotation, on a ServiceExport, says where the calls of its own cluster go.
+	TrafficAnnotation = group + "/traffic"
+	// PreferLocal is the only value of TrafficAnnotation. Calls then leave the cluster only while it has no ready endpoint.
+	PreferLocal = "PreferLocal"
+)
+
+// These are the labels and the annotations that the add-on puts on objects in the members.
 const (
 	// SetLabel names the ClusterSet that made an object.
 	SetLabel = group + "/cluster-set"
+	// RegistryLabel names the registry that an EndpointSlice was imported from.
+	RegistryLabel = group + "/registry"
+	// RegistryClustersAnnotation lists, as <registry>/<cluster>, the exporters that a ServiceImport has from registries.
+	RegistryClustersAnnotation = group + "/registry-clusters"
 	// ImportAnnotation holds <set>/<service>, so that an object whose labels were removed is still recognized.
 	ImportAnnotation = group + "/import"
 	// ExportedLabelsAnnotation lists the labels that a ServiceImport has from an export.
@@ -52,8 +64,9 @@ type ClusterSetSpec struct {
 	// +required
 	ClusterSelector metav1.LabelSelector `json:"clusterSelector"`
 
-	// gracePeriodSeconds is how long the endpoints of an unreachable member stay in the others.
-	// +kubebuilder:default=120
+	// gracePeriodSeconds is how long a member may be unreachable before its endpoints are withdrawn. They stay even then
+	// wherever nobody else can serve, unless the member is stopped.
+	// +kubebuilder:default=15
 	// +kubebuilder:validation:Minimum=1
 	// +optional
 	GracePeriodSeconds int32 `json:"gracePeriodSeconds,omitempty"`
@@ -61,9 +74,16 @@ type ClusterSetSpec struct {
 	// dns serves the zone clusterset.local in each member whose CoreDNS is 1.12.2 or later.
 	// +optional
 	DNS bool `json:"dns,omitempty"`
+
+	// registries share Services with what runs outside the set's clusters.
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=8
+	// +optional
+	Registries []Registry `json:"registries,omitempty"`
 }
 
-// MemberState is where a cluster stands in a set.
+// MemberState is where a cluster or a registry stands in a set.
 type MemberState string
 
 // These are the states of a member.
@@ -102,7 +122,7 @@ type MemberStatus struct {
 	DNS string `json:"dns,omitempty"`
 }
 
-// ReadyCondition is true while a set has members and every one of them is Ready.
+// ReadyCondition is true while a set has members and every member and registry is Ready.
 const ReadyCondition = "Ready"
 
 // ClusterSetStatus is the observed state of a set.
@@ -112,6 +132,11 @@ type ClusterSetStatus struct {
 	// +listMapKey=name
 	// +optional
 	Members []MemberStatus `json:"members,omitempty"`
+
+	// registries are in the order of the spec, followed by those that have left it and are still being cleaned.
+	// +listType=atomic
+	// +optional
+	Registries []RegistryStatus `json:"registries,omitempty"`
 
 	// conditions holds Ready.
 	// +listType=map
