@@ -60,7 +60,7 @@ func TestConformance(t *testing.T) {
 			if part.check != nil {
 				part.check(t)
 			}
-			t.Logf("%d specs passed", passed)
+			t.Logf("Passed specs: %d", passed)
 		})
 	}
 }

@@ -43,9 +43,10 @@ func TestClusterSetIPNames(t *testing.T) {
 func TestHeadlessNames(t *testing.T) {
 	t.Parallel()
 	s := newScenario(t)
-	inEast, inWest := s.export(east, s.headlessService("db")), s.export(west, s.headlessService("db"))
+	inEast := s.export(east, s.headlessService("db"))
 	// A preference must not hide the other cluster's pods, which a headless Service's clients need to find.
 	s.preferLocal(east, "db")
+	inWest := s.export(west, s.headlessService("db"))
 
 	// The pods have the same hostname, so only the cluster's name tells them apart.
 	eastName, westName := s.host("db-0.east.db"), s.host("db-0.west.db")

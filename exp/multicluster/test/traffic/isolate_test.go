@@ -27,7 +27,7 @@ func isolated() bool { return os.Getenv(isolatedVariable) != "" && os.Getpid() =
 
 // rerunIsolated runs this binary again in new namespaces, and returns once it has ended.
 func rerunIsolated() error {
-	// The signal for a parent's death is tied to a thread, so this goroutine must keep its own.
+	// This process ends with its parent, and the copy with this process. That signal is tied to a thread, so this goroutine must keep its own.
 	runtime.LockOSThread()
 	if err := unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0); err != nil {
 		return err

@@ -26,7 +26,7 @@ while read -r package programs; do
     fi
   done
 done <<END
-util-linux unshare nsenter
+util-linux unshare nsenter setpriv
 mount mount
 iproute2 ip
 nftables nft
@@ -53,4 +53,6 @@ go build -buildvcs=false -o bin/multicluster ./exp/multicluster
 go build -C exp/multicluster/test/traffic/execserver -buildvcs=false -o "$PWD/bin/execserver" .
 
 # The output is verbose, because the tests log the times that they measure. They mostly wait, so more run at once than there are cores.
-exec go test -C exp/multicluster/test/traffic -tags e2e -vet=off -v -count=1 -parallel 16 -timeout 15m "$@"
+# setpriv ends go when make has gone, even if that was killed, and the tests in turn end with go.
+exec setpriv --pdeathsig KILL \
+  go test -C exp/multicluster/test/traffic -tags e2e -vet=off -v -count=1 -parallel 16 -timeout 15m "$@"

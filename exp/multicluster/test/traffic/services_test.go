@@ -95,6 +95,10 @@ func TestPreferLocalFailsOverAndBack(t *testing.T) {
 			})
 			near.setReady(true)
 			s.from[local].awaitReaches(url, near)
+
+			// A ready pod elsewhere is better than a local one that is draining.
+			near.terminate(time.Hour)
+			s.from[local].awaitReaches(url, far)
 		})
 	}
 }
