@@ -3,7 +3,6 @@
 package traffic
 
 import (
-	"fmt"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -53,18 +52,25 @@ func TestHeadlessNames(t *testing.T) {
 	for _, m := range members {
 		s.from[m].awaitRecords("A", s.host("db"), inEast.ip, inWest.ip)
 		s.from[m].awaitRecords("SRV", s.host("_http._tcp.db"), srv(podPort, eastName), srv(podPort, westName))
-		s.from[m].awaitReaches(fmt.Sprintf("http://%s:%d", eastName, podPort), inEast)
-		s.from[m].awaitReaches(fmt.Sprintf("http://%s:%d", westName, podPort), inWest)
-	}
-
-	// Most clients take the first address, so the order has to vary.
-	for _, order := range [][]string{{inEast.ip, inWest.ip}, {inWest.ip, inEast.ip}} {
-		s.Eventually(s.from[east].dig).WithArguments("A", s.host("db")).Should(Equal(order))
+		s.from[m].awaitReaches(podURL(eastName), inEast)
+		s.from[m].awaitReaches(podURL(westName), inWest)
 	}
 
 	inEast.setReady(false)
 	for _, m := range members {
 		s.from[m].awaitRecords("A", s.host("db"), inWest.ip)
+	}
+}
+
+// Most clients take the first address, so the order has to vary.
+func TestHeadlessAddressesAreShuffled(t *testing.T) {
+	t.Parallel()
+	s := newScenario(t)
+	// Both pods are in one EndpointSlice, because CoreDNS reads several slices in a random order anyway.
+	first, second := s.export(east, s.headlessService("db")), s.runPod(east, "db", 1)
+
+	for _, order := range [][]string{{first.ip, second.ip}, {second.ip, first.ip}} {
+		s.Eventually(s.from[west].dig).WithArguments("A", s.host("db")).Should(Equal(order))
 	}
 }
 

@@ -3,7 +3,6 @@
 package traffic
 
 import (
-	"fmt"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -24,7 +23,7 @@ func TestOverlayMemberExportsThroughItsLoadBalancer(t *testing.T) {
 		s.from[m].awaitReaches(s.udpURL("web"), first, second)
 	}
 	// Those calls prove which address each member imported only if the other address does not work there.
-	s.Expect(s.from[east].call(fmt.Sprintf("http://%s:%d", first.ip, podPort), quickTimeout)).Error().To(HaveOccurred())
+	s.Expect(s.from[east].call(podURL(first.ip), quickTimeout)).Error().To(HaveOccurred())
 	s.Expect(s.from[north].call(frontend, quickTimeout)).Error().To(HaveOccurred())
 
 	first.setReady(false)

@@ -5,7 +5,9 @@ package traffic
 import (
 	"fmt"
 	"maps"
+	"net"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -128,8 +130,11 @@ func (s *scenario) host(name string) string {
 func (s *scenario) url(service string) string { return "http://" + s.host(service) }
 
 func (s *scenario) udpURL(service string) string {
-	return fmt.Sprintf("udp://%s:%d", s.host(service), servicePort)
+	return "udp://" + net.JoinHostPort(s.host(service), strconv.Itoa(servicePort))
 }
+
+// podURL is for a call that goes straight to a pod, with no Service to map the port.
+func podURL(host string) string { return "http://" + net.JoinHostPort(host, strconv.Itoa(podPort)) }
 
 // measure logs how long a change takes to show. No test asserts on it, because the machine may be busy.
 func (s *scenario) measure(what string, change func()) {
