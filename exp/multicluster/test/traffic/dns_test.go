@@ -13,8 +13,9 @@ import (
 	"github.com/capaks/cluster-api-provider-aks/exp/multicluster/test/fixture"
 )
 
-func (s *scenario) headlessService(name string) *corev1.Service {
-	service := s.service(name)
+// headlessService returns the Service db.
+func (s *scenario) headlessService() *corev1.Service {
+	service := s.service("db")
 	service.Spec.ClusterIP = corev1.ClusterIPNone
 	return service
 }
@@ -42,10 +43,10 @@ func TestClusterSetIPNames(t *testing.T) {
 func TestHeadlessNames(t *testing.T) {
 	t.Parallel()
 	s := newScenario(t)
-	inEast := s.export(east, s.headlessService("db"))
+	inEast := s.export(east, s.headlessService())
 	// A preference must not hide the other cluster's pods, which a headless Service's clients need to find.
 	s.preferLocal(east, "db")
-	inWest := s.export(west, s.headlessService("db"))
+	inWest := s.export(west, s.headlessService())
 
 	// The pods have the same hostname, so only the cluster's name tells them apart.
 	eastName, westName := s.host("db-0.east.db"), s.host("db-0.west.db")
@@ -67,7 +68,7 @@ func TestHeadlessAddressesAreShuffled(t *testing.T) {
 	t.Parallel()
 	s := newScenario(t)
 	// Both pods are in one EndpointSlice, because CoreDNS reads several slices in a random order anyway.
-	first, second := s.export(east, s.headlessService("db")), s.runPod(east, "db", 1)
+	first, second := s.export(east, s.headlessService()), s.runPod(east, "db", 1)
 
 	for _, order := range [][]string{{first.ip, second.ip}, {second.ip, first.ip}} {
 		s.Eventually(s.from[west].dig).WithArguments("A", s.host("db")).Should(Equal(order))
@@ -77,7 +78,7 @@ func TestHeadlessAddressesAreShuffled(t *testing.T) {
 func TestExportLeavesReverseNamesAlone(t *testing.T) {
 	t.Parallel()
 	s := newScenario(t)
-	caller, headless, plain := s.from[east], s.headlessService("db"), s.service("web")
+	caller, headless, plain := s.from[east], s.headlessService(), s.service("web")
 	local := func(name string) string { return name + "." + s.namespace + ".svc.cluster.local." }
 	s.create(east, headless, plain)
 	first, second := s.runPod(east, "db", 0), s.runPod(east, "db", 1)
