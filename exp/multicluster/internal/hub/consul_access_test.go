@@ -114,6 +114,21 @@ func TestConsulAnswersThatLackRightsRemoveNothing(t *testing.T) {
 	}
 }
 
+func TestConsulServiceThatTheTokenLosesFreezesNoOther(t *testing.T) {
+	r, a, token := consulSharing(t)
+	r.setRights(token, r.leastRights()+fmt.Sprintf("service %q { policy = \"write\" }\n", r.named("other")))
+	a.export("other", "10.1.0.1")
+	r.awaitEntries("other", consulA)
+	r.stop()
+
+	r.setRights(token, r.leastRights())
+	a.remove(r.serviceExport("web"))
+	r.start()
+	r.awaitEntries("web")
+	r.awaitRegistries("vms Degraded AccessDenied")
+	r.Expect(r.entries(r, "other")).To(ConsistOf(consulA))
+}
+
 func TestConsulTokenCanBeRotatedAndSavedByAnyEditor(t *testing.T) {
 	r, a, _ := consulSharing(t)
 	before := a.made(r)

@@ -25,7 +25,8 @@ type Client interface {
 	// Namesakes returns the other Services that would have the same name in the registry.
 	Namesakes(service types.NamespacedName) []types.NamespacedName
 
-	// Scan returns all entries that bear the set's name. It may lag behind writes.
+	// Scan returns all entries that bear the set's name. It may lag behind writes. If only some cannot be read for lack of
+	// rights, it returns the others together with the error.
 	Scan(ctx context.Context) (map[types.NamespacedName][]Entry, error)
 	// ScanPeriod is how often Scan can be afforded.
 	ScanPeriod() time.Duration

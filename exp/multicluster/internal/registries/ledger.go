@@ -21,8 +21,9 @@ func indexed(list []Entry) entries {
 
 // ledger is what a publisher knows of its registry. It only saves calls: before any write, the Service is read again.
 type ledger struct {
-	mu      sync.Mutex
-	scanned bool
+	mu sync.Mutex
+	// scanned is true after the first scan, and whole after the first that could read everything.
+	scanned, whole bool
 	// scanProblem is why the last scan failed.
 	scanProblem *Problem
 	// held has the entries that bear the set's name. The inner maps are replaced and never modified.
@@ -41,10 +42,10 @@ func newLedger() *ledger {
 
 // takeScan starts the ledger from the first scan. A later one may be older than a worker's write, so it only casts doubt. It returns
 // the Services on which it does, and whether it was the first.
-func (l *ledger) takeScan(scan map[types.NamespacedName][]Entry) (differing []types.NamespacedName, first bool) {
+func (l *ledger) takeScan(scan map[types.NamespacedName][]Entry, whole bool) (differing []types.NamespacedName, first bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	first, l.scanned = !l.scanned, true
+	first, l.scanned, l.whole = !l.scanned, true, l.whole || whole
 	for service := range sets.KeySet(scan).Union(sets.KeySet(l.held)) {
 		found := indexed(scan[service])
 		if first {
@@ -113,7 +114,7 @@ func (l *ledger) services() sets.Set[types.NamespacedName] {
 	return sets.KeySet(l.held).Union(sets.KeySet(l.results)).Union(l.doubted)
 }
 
-func (l *ledger) writers() (writers sets.Set[string], scanned bool) {
+func (l *ledger) writers() (writers sets.Set[string], whole bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	writers = sets.New[string]()
@@ -122,7 +123,7 @@ func (l *ledger) writers() (writers sets.Set[string], scanned bool) {
 			writers.Insert(entry.Mark.Writer)
 		}
 	}
-	return writers, l.scanned
+	return writers, l.whole
 }
 
 // setResult records the outcome of a Service's reconcile, and reports whether it is news. A Service that is not exported is

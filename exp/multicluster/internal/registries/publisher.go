@@ -18,6 +18,8 @@ const (
 	workers = 4
 	// refusedRetry is how long a Service that the registry refuses may wait for the next attempt, if nothing changes.
 	refusedRetry = time.Minute
+	// lateWrite is how long a write may take effect after it has failed, or after the add-on that made it has stopped.
+	lateWrite = 2 * time.Minute
 	// toleratedFailures is how often in a row a Service may meet a passing problem before the status shows it.
 	toleratedFailures = 2
 )
@@ -32,6 +34,8 @@ type publisher struct {
 	backoff    workqueue.TypedRateLimiter[types.NamespacedName]
 	scanPeriod time.Duration
 	wake       chan struct{}
+	// rescanning is true while a scan for late writes is due.
+	rescanning atomic.Bool
 	// busy is read-locked by each reconcile, so that the last scan of a retired registry can wait for all of them.
 	busy sync.RWMutex
 	left atomic.Bool
@@ -56,6 +60,18 @@ func (p *publisher) scanSoon() {
 	select {
 	case p.wake <- struct{}{}:
 	default:
+	}
+}
+
+// scanAfterLateWrites asks for an early scan. An entry that appears late, for a pod that is gone by then, would otherwise stay for a
+// whole period.
+func (p *publisher) scanAfterLateWrites() {
+	if p.scanPeriod > lateWrite && p.rescanning.CompareAndSwap(false, true) {
+		p.running.Go(func() {
+			Pause(p.ctx, lateWrite, nil)
+			p.rescanning.Store(false)
+			p.scanSoon()
+		})
 	}
 }
 
@@ -95,19 +111,21 @@ func (p *publisher) keepScanning(ctx context.Context) {
 
 func (p *publisher) scan(ctx context.Context) error {
 	found, err := p.client.Scan(ctx)
-	if err != nil {
+	// One Service that the credentials may no longer read must not freeze the others.
+	if err != nil && found == nil {
 		return err
 	}
-	differing, first := p.ledger.takeScan(found)
+	differing, first := p.ledger.takeScan(found, err == nil)
 	for _, service := range differing {
 		p.queue.Add(service)
 	}
 	if first {
 		p.Resync(p.group.Offered())
 		p.group.Changed()
+		p.scanAfterLateWrites()
 	}
-	if !p.mayWrite() {
-		return nil
+	if err != nil || !p.mayWrite() {
+		return err
 	}
 	return p.client.Tidy(ctx, p.ownership().ours)
 }

@@ -51,6 +51,9 @@ func (p *publisher) reconcile(ctx context.Context, service types.NamespacedName,
 
 	maps.DeleteFunc(have, func(_ string, entry Entry) bool { return entry.Mark.Set != own.set })
 	p.ledger.setEntries(service, have, err != nil)
+	if asProblem(err).passes() {
+		p.scanAfterLateWrites()
+	}
 	if len(held) > 0 && len(have) == 0 {
 		p.enqueueNamesakes(service)
 	}

@@ -101,7 +101,7 @@ func (r *registry) stop() {
 // left reports whether the registry was retired, and is clean.
 func (r *registry) left() bool { return r.publisher != nil && r.publisher.left.Load() }
 
-// writersSeen returns the writers of the entries that bear the set's name, and whether the registry has been scanned at all.
+// writersSeen returns the writers of the entries that bear the set's name, and whether the registry has ever been read in full.
 func (r *registry) writersSeen() (sets.Set[string], bool) {
 	if r.publisher == nil || !r.config.Load().mayHoldEntries() {
 		return nil, false

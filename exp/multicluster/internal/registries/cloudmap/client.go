@@ -125,6 +125,8 @@ func hasCode(err error, codes ...string) bool {
 	return ok && slices.Contains(codes, answer.ErrorCode())
 }
 
+func isDenial(err error) bool { return hasCode(err, "AccessDeniedException", "AccessDenied") }
+
 // mayPass reports whether a call that failed may succeed if it is just made again.
 func mayPass(err error) bool {
 	problem, ok := errors.AsType[*registries.Problem](explain(err))
@@ -155,7 +157,7 @@ func explain(err error) error {
 	case hasCode(err, "ResourceLimitExceeded"):
 		return registries.Problemf(registries.LimitExceeded,
 			"AWS refuses %s with %.250q: export fewer endpoints, or have the account's Cloud Map quota raised", operation, answer.ErrorMessage())
-	case hasCode(err, "AccessDeniedException", "AccessDenied"):
+	case isDenial(err):
 		return registries.Problemf(registries.AccessDenied, "AWS denies %s: allow the action servicediscovery:%[1]s in the identity's policy", operation)
 	case hasCode(err, "InvalidInput"):
 		return registries.Problemf(registries.Rejected, "AWS refuses %s with %.250q", operation, answer.ErrorMessage())

@@ -39,6 +39,7 @@ func (c *client) Scan(ctx context.Context) (map[types.NamespacedName][]registrie
 		return nil, explain(err)
 	}
 	found := map[types.NamespacedName][]registries.Entry{}
+	var denied error
 	for namespaceName, n := range namespaces {
 		// Only what has a name that Kubernetes allows can hold our instances.
 		if len(validation.IsDNS1123Label(namespaceName)) > 0 {
@@ -53,7 +54,9 @@ func (c *client) Scan(ctx context.Context) (map[types.NamespacedName][]registrie
 				continue
 			}
 			instances, err := c.discover(ctx, n, name, map[string]string{attrSet: c.set.String()})
-			if err != nil && !hasCode(err, "NamespaceNotFound", "ServiceNotFound") {
+			if isDenial(err) {
+				denied = explain(err)
+			} else if err != nil && !hasCode(err, "NamespaceNotFound", "ServiceNotFound") {
 				return nil, explain(err)
 			}
 			service := types.NamespacedName{Namespace: namespaceName, Name: name}
@@ -62,7 +65,7 @@ func (c *client) Scan(ctx context.Context) (map[types.NamespacedName][]registrie
 			}
 		}
 	}
-	return found, nil
+	return found, denied
 }
 
 func (c *client) discover(ctx context.Context, n namespace, service string, with map[string]string) ([]sdtypes.HttpInstanceSummary, error) {

@@ -1,7 +1,9 @@
 package consul
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"time"
@@ -34,12 +36,15 @@ func (c *client) Scan(ctx context.Context) (map[types.NamespacedName][]registrie
 		return nil, err
 	}
 	found, empty := map[types.NamespacedName][]registries.Entry{}, map[string]registries.Mark{}
+	var hidden error
 	for _, node := range nodes {
 		services, checks, err := c.readNode(ctx, node.Node)
-		if err != nil {
+		switch {
+		case errors.Is(err, errHidden):
+			hidden = err
+		case err != nil:
 			return nil, err
-		}
-		if len(services)+len(checks) == 0 {
+		case len(services)+len(checks) == 0:
 			empty[node.Node] = markIn(node.Meta)
 		}
 		byService := map[string]api.HealthChecks{}
@@ -55,16 +60,18 @@ func (c *client) Scan(ctx context.Context) (map[types.NamespacedName][]registrie
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.checked, c.empty = map[string]registries.Mark{}, empty
-	return found, nil
+	return found, hidden
 }
 
+// readNode returns what a node holds. With errHidden, that is the part which the token may see.
 func (c *client) readNode(ctx context.Context, node string) ([]*api.AgentService, api.HealthChecks, error) {
 	list, meta, err := c.api.Catalog().NodeServiceList(node, consistent(ctx))
-	if err := c.whole(meta, err); err != nil || list == nil {
-		return nil, nil, err
+	hidden := c.whole(meta, err)
+	if err != nil || list == nil {
+		return nil, nil, hidden
 	}
 	checks, meta, err := c.api.Health().Node(node, consistent(ctx))
-	return list.Services, checks, c.whole(meta, err)
+	return list.Services, checks, cmp.Or(c.whole(meta, err), hidden)
 }
 
 func (c *client) Read(ctx context.Context, service types.NamespacedName) ([]registries.Entry, int, error) {

@@ -36,6 +36,8 @@ const (
 	keyKey   = "tls.key"
 )
 
+var errHidden error = registries.Problemf(registries.AccessDenied, "Consul hides part of its answer from the token. %s", rights)
+
 type client struct {
 	set       types.NamespacedName
 	token     string
@@ -144,7 +146,7 @@ func (c *client) explain(err error) error {
 // whole returns an error unless a read has succeeded and shows everything that matched it.
 func (c *client) whole(meta *api.QueryMeta, err error) error {
 	if err == nil && meta.ResultsFilteredByACLs {
-		return registries.Problemf(registries.AccessDenied, "Consul hides part of its answer from the token. %s", rights)
+		return errHidden
 	}
 	return c.explain(err)
 }
