@@ -31,8 +31,9 @@ spec:
           image: localhost/cluster-api-provider-aks-multicluster:dev
           args:
             - --leader-elect
-            - --allowed-registry-addresses=${CAPAKS_ALLOWED_REGISTRY_ADDRESSES:=}
-            - --pod-identity-namespaces=${CAPAKS_POD_IDENTITY_NAMESPACES:=}
+            # To clusterctl an empty default is none at all, so each is a space, which YAML then drops.
+            - --allowed-registry-addresses=${CAPAKS_ALLOWED_REGISTRY_ADDRESSES:= }
+            - --pod-identity-namespaces=${CAPAKS_POD_IDENTITY_NAMESPACES:= }
           ports:
             - name: healthz
               containerPort: 9440
