@@ -144,7 +144,9 @@ verify: ## Lint and vet the code and the workflows, and check that generated fil
 	go vet -tags e2e ./...
 	hack/verify-generated.sh
 	go mod tidy -diff
-	lint=$$(hack/tool.sh golangci-lint) && cd hack/release && "$$lint" run --allow-serial-runners ./... && go vet ./... && go mod tidy -diff
+	lint=$$(hack/tool.sh golangci-lint) && for module in hack/release exp/multicluster/test/traffic/execserver; do \
+		(cd $$module && "$$lint" run --allow-serial-runners ./... && go vet ./... && go mod tidy -diff) || exit; \
+	done
 	"$$(hack/tool.sh actionlint)" .github/workflows/*.yaml
 
 -include exp/multicluster/targets.mk

@@ -37,6 +37,14 @@ jobs:
       - run: make test-race
       - run: make test-release
       - run: make test-multicluster mcs-conformance
+      - uses: mamba-org/setup-micromamba@v2
+      - run: make test-registries
+      - name: Send real traffic
+        run: |
+          sudo apt-get update
+          sudo apt-get install -y iproute2 nftables iptables bind9-dnsutils socat netcat-openbsd
+          sudo -E env "PATH=$PATH" REQUIRE_TRAFFIC=1 make test-traffic
+          sudo chown -R "$USER" . ~/.cache ~/go
       - name: Upgrade from the last release
         run: |
           last=$(hack/last-release.sh)
