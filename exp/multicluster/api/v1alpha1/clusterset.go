@@ -69,10 +69,16 @@ type ClusterSetSpec struct {
 
 	// gracePeriodSeconds is how long a member may be unreachable before its endpoints are withdrawn. They stay even then
 	// wherever nobody else can serve, unless the member is stopped.
-	// +kubebuilder:default=15
+	// +kubebuilder:default=120
 	// +kubebuilder:validation:Minimum=1
 	// +optional
 	GracePeriodSeconds int32 `json:"gracePeriodSeconds,omitempty"`
+
+	// failoverSeconds shortens that period for a member that does not answer at all, and so may be dead. It defaults to 15,
+	// unless gracePeriodSeconds has been raised above its own default.
+	// +kubebuilder:validation:Minimum=1
+	// +optional
+	FailoverSeconds int32 `json:"failoverSeconds,omitempty"`
 
 	// dns serves the zone clusterset.local in each member whose CoreDNS is 1.12.2 or later.
 	// +optional

@@ -108,8 +108,15 @@ spec:
                 description: dns serves the zone clusterset.local in each member whose
                   CoreDNS is 1.12.2 or later.
                 type: boolean
+              failoverSeconds:
+                description: |-
+                  failoverSeconds shortens that period for a member that does not answer at all, and so may be dead. It defaults to 15,
+                  unless gracePeriodSeconds has been raised above its own default.
+                format: int32
+                minimum: 1
+                type: integer
               gracePeriodSeconds:
-                default: 15
+                default: 120
                 description: |-
                   gracePeriodSeconds is how long a member may be unreachable before its endpoints are withdrawn. They stay even then
                   wherever nobody else can serve, unless the member is stopped.

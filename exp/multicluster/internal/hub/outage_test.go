@@ -103,7 +103,7 @@ func TestALostMemberIsUnknownUntilItsGracePeriodEnds(t *testing.T) {
 func TestASilentMemberIsFoundByAProbe(t *testing.T) {
 	r, a, b, c := newRig(t)
 	r.hub.patch(r.set(), `{"spec":{"gracePeriodSeconds":null}}`)
-	r.Expect(get(r, r.hub, r.set()).Spec.GracePeriodSeconds).To(BeEquivalentTo(15))
+	r.Expect(get(r, r.hub, r.set()).Spec.GracePeriodSeconds).To(BeEquivalentTo(120), "as every set of an earlier release has stored")
 	a.export("web", "10.1.0.1")
 	b.export("web", "10.2.0.1")
 	r.start()

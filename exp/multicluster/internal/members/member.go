@@ -25,6 +25,9 @@ const (
 	retryJitter  = 0.2
 )
 
+// reasonConnectionFailed is the reason of every failure that has no other.
+const reasonConnectionFailed = "ConnectionFailed"
+
 // These errors end a session without anything being wrong.
 var (
 	errRotated = errors.New("the kubeconfig has changed")
@@ -187,7 +190,7 @@ func (m *member) recordFailure(ctx context.Context, err error) {
 	if errors.Is(err, errRotated) {
 		return
 	}
-	reason := "ConnectionFailed"
+	reason := reasonConnectionFailed
 	if known, ok := errors.AsType[*failure](err); ok {
 		reason = known.reason
 	}

@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// A member that falls silent is noticed within probeInterval and probeTimeout together. With the default grace period, its
+// A member that falls silent is noticed within probeInterval and probeTimeout together. By default, its
 // endpoints are then gone in under 30 seconds.
 const (
 	probeInterval = 4 * time.Second

@@ -82,7 +82,7 @@ func (s *Set) Update(spec setv1.ClusterSetSpec, admission plan.Admission) Report
 		next.members[membership.Name] = m
 	}
 	var report Report
-	next.outages, report.Recheck = next.judgeOutages(old, time.Duration(spec.GracePeriodSeconds)*time.Second)
+	next.outages, report.Recheck = next.judgeOutages(old, spec)
 
 	s.view.Store(next)
 	s.group.SetMembers(next.peers())
@@ -109,7 +109,7 @@ func (s *Set) Update(spec setv1.ClusterSetSpec, admission plan.Admission) Report
 }
 
 // judgeOutages returns the outages of the members that are disconnected, and the time until the next grace period ends.
-func (v *view) judgeOutages(old *view, grace time.Duration) (map[string]plan.Outage, time.Duration) {
+func (v *view) judgeOutages(old *view, spec setv1.ClusterSetSpec) (map[string]plan.Outage, time.Duration) {
 	lost, size := map[string]plan.Loss{}, 0
 	for name, m := range v.members {
 		membership, state := v.memberships[name], m.state.Load()
@@ -120,13 +120,14 @@ func (v *view) judgeOutages(old *view, grace time.Duration) (map[string]plan.Out
 		if state.session != nil {
 			continue
 		}
-		lost[name] = plan.Loss{Since: state.since, Stopped: membership.Stopped, Syncing: m.syncing.Load()}
+		alive := state.reason != "" && state.reason != reasonConnectionFailed
+		lost[name] = plan.Loss{Since: state.since, Stopped: membership.Stopped, Alive: alive, Syncing: m.syncing.Load()}
 		if membership.Stopped {
 			// Its pods will have other addresses once it is started, so the old ones must never come back.
 			m.last.Store(nil)
 		}
 	}
-	return plan.JudgeOutages(old.outages, lost, size, grace, time.Now())
+	return plan.JudgeOutages(old.outages, lost, size, spec, time.Now())
 }
 
 func (v *view) peers() []peers.Peer {

@@ -1,7 +1,16 @@
 package plan
 
 import (
+	"cmp"
 	"time"
+
+	setv1 "github.com/capaks/cluster-api-provider-aks/exp/multicluster/api/v1alpha1"
+)
+
+// These are the defaults of a ClusterSet's spec. The API server applies only the first.
+const (
+	defaultGraceSeconds    = 120
+	defaultFailoverSeconds = 15
 )
 
 // Outage describes a member whose caches have not synced.
@@ -23,14 +32,26 @@ type Loss struct {
 	Since time.Time
 	// Stopped means that it is, or is to be, stopped in Azure.
 	Stopped bool
+	// Alive means that it answers, though not so that we can read it. Expired credentials are no reason to hurry.
+	Alive bool
 	// Syncing means that it answers, and its caches are filling. For a large cluster that can outlast the grace period.
 	Syncing bool
+}
+
+// gracePeriod returns how long the member may stay unknown.
+func (l Loss) gracePeriod(spec setv1.ClusterSetSpec) time.Duration {
+	seconds := spec.GracePeriodSeconds
+	// Whoever has asked for a long grace period gets it, unless they ask for a quick failover too.
+	if (l.Stopped || !l.Alive) && (spec.FailoverSeconds != 0 || seconds <= defaultGraceSeconds) {
+		seconds = min(seconds, cmp.Or(spec.FailoverSeconds, defaultFailoverSeconds))
+	}
+	return time.Duration(seconds) * time.Second
 }
 
 // JudgeOutages decides which unknown members are withdrawn. It takes the previous outages, the unknown members and the size of
 // the set. It returns the new outages, and the time until the next grace period ends, which is zero if none is running.
 func JudgeOutages(
-	previous map[string]Outage, lost map[string]Loss, members int, grace time.Duration, now time.Time,
+	previous map[string]Outage, lost map[string]Loss, members int, spec setv1.ClusterSetSpec, now time.Time,
 ) (map[string]Outage, time.Duration) {
 	outages := make(map[string]Outage, len(lost))
 	// Members that are stopped or already withdrawn say nothing about the management cluster, so they are not counted.
@@ -55,7 +76,7 @@ func JudgeOutages(
 		}
 		together := 0
 		for _, since := range recent {
-			if since.Sub(outage.Since).Abs() <= grace {
+			if since.Sub(outage.Since).Abs() <= time.Duration(spec.GracePeriodSeconds)*time.Second {
 				together++
 			}
 		}
@@ -64,7 +85,7 @@ func JudgeOutages(
 			outage.graceFrom = now
 		}
 		outage.HubSuspected = !lost[name].Stopped && 2*together > members
-		left := outage.graceFrom.Add(grace).Sub(now)
+		left := outage.graceFrom.Add(lost[name].gracePeriod(spec)).Sub(now)
 		switch {
 		case outage.HubSuspected:
 			// The grace period is not running.

@@ -6,6 +6,8 @@ import (
 
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	setv1 "github.com/capaks/cluster-api-provider-aks/exp/multicluster/api/v1alpha1"
 )
 
 // clock judges outages with a grace period of 100 seconds.
@@ -22,7 +24,7 @@ func (c *clock) at(now int64, lost map[string]int64) (withdrawn []string) {
 	for name, second := range lost {
 		losses[name] = Loss{Since: time.Unix(second, 0), Stopped: c.stopped.Has(name), Syncing: c.syncing.Has(name)}
 	}
-	c.outages, c.next = JudgeOutages(c.outages, losses, c.members, 100*time.Second, time.Unix(now, 0))
+	c.outages, c.next = JudgeOutages(c.outages, losses, c.members, setv1.ClusterSetSpec{GracePeriodSeconds: 100, FailoverSeconds: 100}, time.Unix(now, 0))
 	for name, outage := range c.outages {
 		if outage.Withdrawn {
 			withdrawn = append(withdrawn, name)
@@ -38,6 +40,23 @@ func TestOneLostMemberOfTwoIsWithdrawnAfterTheGracePeriod(t *testing.T) {
 	g.Expect(c.at(100, map[string]int64{"a": 0})).To(ConsistOf("a"))
 	g.Expect(c.next).To(BeZero())
 	g.Expect(c.at(200, map[string]int64{"a": 190})).To(BeEmpty(), "a new outage has a new period")
+}
+
+func TestOnlyAMemberThatMayBeDeadIsHurried(t *testing.T) {
+	for name, c := range map[string]struct {
+		loss                  Loss
+		grace, failover, want int32
+	}{
+		"the defaults":               {Loss{}, 120, 0, 15},
+		"one that refuses us":        {Loss{Alive: true}, 120, 0, 120},
+		"a stopped one":              {Loss{Alive: true, Stopped: true}, 120, 0, 15},
+		"a short grace period":       {Loss{}, 5, 0, 5},
+		"a long one":                 {Loss{}, 600, 0, 600},
+		"a long one, and a failover": {Loss{}, 600, 30, 30},
+	} {
+		spec := setv1.ClusterSetSpec{GracePeriodSeconds: c.grace, FailoverSeconds: c.failover}
+		NewWithT(t).Expect(c.loss.gracePeriod(spec)).To(Equal(time.Duration(c.want)*time.Second), name)
+	}
 }
 
 func TestAMemberThatAnswersMayFinishSyncing(t *testing.T) {
