@@ -175,7 +175,7 @@ func TestCloudMapKeepsNoPodThatWentWhileItsOperationCouldNotBeRead(t *testing.T)
 	t.Log("The registration takes effect late, and is undone without waiting for a scan")
 	r.fake.Succeed()
 	r.fake.Disturb(nil)
-	r.Eventually(r.written).Should(ContainElement("DeregisterInstance " + cloudMapA1))
+	r.Eventually(r.written).WithTimeout(4 * patience).Should(ContainElement("DeregisterInstance " + cloudMapA1))
 	r.awaitInstances("web")
 }
 

@@ -131,3 +131,22 @@ func TestConsulInTroubleDelaysNoMemberAndShowsInTheStatus(t *testing.T) {
 		})
 	}
 }
+
+func TestConsulThatIsReplacedDoesNotGetItsSuccessorsToken(t *testing.T) {
+	r, a, _ := consulNewRig(t, consulOpen)
+	r.resync = shortResync
+	next := r.newProxy()
+	next.fail(consulDown)
+	r.useToken("old-token")
+	a.export("web", "10.1.0.1")
+	r.start()
+	r.awaitEntries("web", consulA)
+
+	r.spec.Consul.Address = next.server.URL
+	r.apply()
+	r.awaitRegistries("vms Unreachable", "vms Leaving Replaced")
+	r.useToken("new-token")
+	r.Eventually(next.seen).Should(ContainElement(HaveField("Token", "new-token")))
+	r.awaitScans(r.proxy)
+	r.Expect(r.proxy.seen()).To(HaveEach(HaveField("Token", "old-token")))
+}

@@ -258,3 +258,26 @@ func TestConsulGetsTheLoadBalancerOfAnOverlayMember(t *testing.T) {
 	consulSetReady(a, source, false, false)
 	r.awaitEntries("web")
 }
+
+func TestConsulKeepsALostMembersEntriesIfTheImportHasAnotherName(t *testing.T) {
+	r, a, _ := consulNewRig(t, consulOpen)
+	r.resync = shortResync
+	r.register(r.machine("legacy", "10.9.0.1", api.HealthPassing))
+	r.spec.Imports = []setv1.RegistryImport{{Namespace: r.name, Name: "web", From: r.named("legacy"), Port: 80}}
+	r.apply()
+	a.export("web", "10.1.0.1")
+	r.start()
+	r.awaitEntries("web", consulA)
+	r.awaitStates("a Ready", "b Ready")
+
+	a.gate.cut()
+	r.hub.patch(r.set(), `{"spec":{"gracePeriodSeconds":1}}`)
+	r.awaitStates("a Withdrawn", "b Ready")
+	r.awaitScans(r.proxy)
+	r.Expect(r.entries(r, "web")).To(ConsistOf(consulA), "those who look up our name do not find the machine")
+
+	r.spec.Imports[0].From = r.named("web")
+	r.register(r.machine("web", "10.9.0.2", api.HealthPassing))
+	r.apply()
+	r.awaitEntries("web", " 10.9.0.2:6432 passing")
+}

@@ -63,6 +63,7 @@ func TestConsulWritersOfOneServiceNameLeaveEachOtherAlone(t *testing.T) {
 
 func TestConsulNodeThatHasAnAgentOrAnotherOwnerIsRefused(t *testing.T) {
 	r, a, b := consulNewRig(t, consulOpen)
+	r.resync = shortResync
 	a.export("web", "10.1.0.1")
 	r.start()
 	r.awaitEntries("web", consulA)

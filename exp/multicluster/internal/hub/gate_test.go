@@ -85,7 +85,8 @@ func (gt *gate) admit(w http.ResponseWriter, r *http.Request) bool {
 	switch {
 	case isCut:
 		panic(http.ErrAbortHandler)
-	case r.Header.Get("Authorization") != "Bearer "+token:
+	// A probe may fall between the rotation of a token and its publication, and must not make a test lose its session.
+	case r.Header.Get("Authorization") != "Bearer "+token && r.URL.Path != probePath:
 		w.WriteHeader(http.StatusUnauthorized)
 		return false
 	case noWatch && r.URL.Query().Has("watch"):

@@ -37,11 +37,7 @@ func (s *runningSet) restoreRecords(set *setv1.ClusterSet) {
 func (r *reconciler) updateRegistries(running *runningSet, set *setv1.ClusterSet) registries.Report {
 	registrations := plan.AdmitRegistries(set, r.options.Registries)
 	secrets := map[string]registries.Secret{}
-	running.recordsInUse = map[string]string{}
 	for _, registration := range registrations {
-		if key, value := registration.Record(); registration.Recorded && registration.Phase == plan.InUse {
-			running.recordsInUse[key] = value
-		}
 		name := registration.Spec.SecretName
 		if name == "" || registration.Reason != "" {
 			continue
@@ -58,7 +54,14 @@ func (r *reconciler) updateRegistries(running *runningSet, set *setv1.ClusterSet
 			delete(running.secrets, name)
 		}
 	}
-	return running.registries.Update(registrations, secrets)
+	report := running.registries.Update(registrations, secrets)
+	running.recordsInUse = map[string]string{}
+	for _, registration := range report.Record {
+		if key, value := registration.Record(); registration.Phase == plan.InUse {
+			running.recordsInUse[key] = value
+		}
+	}
+	return report
 }
 
 // recordRegistries makes a set's annotations hold these registries and no others. A record that is not in the spec stays as it is,

@@ -103,6 +103,15 @@ func (g *Group) Broadcast(service types.NamespacedName) {
 	}
 }
 
+// TellMembers enqueues one Service in the members only. A registry that enqueued it in itself would skip its backoff.
+func (g *Group) TellMembers(service types.NamespacedName) {
+	if g.Complete() {
+		for _, member := range *g.members.Load() {
+			member.Enqueue(service)
+		}
+	}
+}
+
 // Resync enqueues every Service in every peer. Whatever is up to date costs no request.
 func (g *Group) Resync() {
 	offered := g.Offered()

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -59,17 +60,20 @@ func (in Importer) ExportStatus(source Source, verdicts []Verdict) *mcsv1.Servic
 	}
 
 	refused := slices.IndexFunc(verdicts, func(v Verdict) bool { return v.Reason != "" })
+	reported := meta.FindStatusCondition(*conditions, string(conditionRegistered))
 	switch {
-	case slices.ContainsFunc(verdicts, func(v Verdict) bool { return v.Pending }) &&
-		meta.FindStatusCondition(*conditions, string(conditionRegistered)) != nil:
-		// The condition may be about the registry that has not answered yet, so a restart must not change it.
+	case reported != nil && slices.ContainsFunc(verdicts, func(v Verdict) bool { return v.Pending && strings.HasPrefix(reported.Message, v.subject()) }):
+		// The condition is about a registry that has not answered yet, so a restart must not change it.
 	case refused >= 0:
-		set(conditionRegistered, metav1.ConditionFalse, mcsv1.ServiceExportConditionReason(verdicts[refused].Reason), verdicts[refused].Message)
+		v := verdicts[refused]
+		set(conditionRegistered, metav1.ConditionFalse, mcsv1.ServiceExportConditionReason(v.Reason), v.subject()+v.Message)
 	default:
 		meta.RemoveStatusCondition(conditions, string(conditionRegistered))
 	}
 	return export
 }
+
+func (v Verdict) subject() string { return "In the registry " + v.Registry + ": " }
 
 // unready says why a valid export is not shared in full, if it is not.
 func (e Export) unready() cause {

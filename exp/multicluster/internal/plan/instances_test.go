@@ -104,14 +104,15 @@ func TestWhatARegistryIsGiven(t *testing.T) {
 		held            []string
 		published, kept []string
 	}{
-		"members, and no import":              {in: importer(none, a).withRegistry(Current, listedAt80, vm), registry: "vms", published: []string{"a"}},
-		"no member with nothing ready":        {in: importer(none, a.having(draining), b), held: []string{"a"}, published: []string{"b"}},
-		"an unknown member as it is":          {in: importer(none, b).with("a", Unknown), held: []string{"a"}, published: []string{"b"}, kept: []string{"a"}},
-		"no lost member beside a live one":    {in: importer(none, b).with("a", Lost, a), held: []string{"a"}, published: []string{"b"}},
-		"nor beside the registry's own":       {in: importer(none).with("a", Lost, a).withRegistry(Current, listedAt80, vm), registry: "aws", held: []string{"a"}},
-		"a lost member that is alone there":   {in: importer(none).with("a", Lost, a).withRegistry(Current, listedAt80, vm), registry: "vms", held: []string{"a"}, kept: []string{"a"}},
-		"a withdrawn member as a last resort": {in: importer(none, b.having(unready)).with("a", Lost, a), held: []string{"b"}, published: []string{"a"}},
-		"never a stopped member":              {in: importer(none).with("a", Stopped, a), held: []string{"a"}},
+		"members, and no import":                   {in: importer(none, a).withRegistry(Current, listedAt80, vm), registry: "vms", published: []string{"a"}},
+		"no member with nothing ready":             {in: importer(none, a.having(draining), b), held: []string{"a"}, published: []string{"b"}},
+		"an unknown member as it is":               {in: importer(none, b).with("a", Unknown), held: []string{"a"}, published: []string{"b"}, kept: []string{"a"}},
+		"no lost member beside a live one":         {in: importer(none, b).with("a", Lost, a), held: []string{"a"}, published: []string{"b"}},
+		"nor beside the registry's own":            {in: importer(none).with("a", Lost, a).withRegistry(Current, listedAt80, vm), registry: "aws", held: []string{"a"}},
+		"a lost member that is alone there":        {in: importer(none).with("a", Lost, a).withRegistry(Current, listedAt80, vm), registry: "vms", held: []string{"a"}, kept: []string{"a"}},
+		"a withdrawn member as a last resort":      {in: importer(none, b.having(unready)).with("a", Lost, a), held: []string{"b"}, published: []string{"a"}},
+		"but not before the registry has answered": {in: importer(none).with("a", Lost, a).withRegistry(Unknown, listedAt80), registry: "aws"},
+		"never a stopped member":                   {in: importer(none).with("a", Stopped, a), held: []string{"a"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, p := NewWithT(t), Publish(c.registry, c.in.Offers, sets.New(c.held...))
@@ -132,8 +133,9 @@ func TestARefusalByARegistrySurvivesARestart(t *testing.T) {
 		return fixture.Conditions(a.Export.Status.Conditions)
 	}
 	const refused = "Registered=False/LimitExceeded"
-	g.Expect(step(Verdict{Pending: true})).To(HaveLen(3))
-	g.Expect(step(Verdict{Pending: true}, Verdict{Reason: "LimitExceeded"})).To(ContainElement(refused))
-	g.Expect(step(Verdict{}, Verdict{Pending: true})).To(ContainElement(refused))
-	g.Expect(step(Verdict{}, Verdict{})).To(HaveLen(3))
+	down := Verdict{Registry: "down", Pending: true}
+	g.Expect(step(down)).To(HaveLen(3))
+	g.Expect(step(down, Verdict{Registry: "aws", Reason: "LimitExceeded"})).To(ContainElement(refused))
+	g.Expect(step(down, Verdict{Registry: "aws", Pending: true})).To(ContainElement(refused))
+	g.Expect(step(down, Verdict{Registry: "aws"})).To(HaveLen(3))
 }

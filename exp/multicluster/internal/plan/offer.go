@@ -42,6 +42,8 @@ type Offer struct {
 
 // Verdict says whether a peer has accepted a Service. The zero value means that it has.
 type Verdict struct {
+	// Registry is the name of the peer, since only registries have anything to report.
+	Registry string
 	// Pending means that the peer has not been brought up to date yet, or cannot be reached.
 	Pending bool
 	// Reason and Message say why the peer lacks some of the Service's endpoints.

@@ -41,16 +41,18 @@ type Publication struct {
 }
 
 // Publish decides what a registry should hold. held names the members that have entries in it now. Only members' exports are
-// published, so nothing that was imported from a registry is exported again.
-func Publish(registry string, offers []Offer, held sets.Set[string]) Publication {
+// published, so nothing that was imported from a registry is exported again. beside is the registry's name if its offer holds the
+// instances that callers find beside ours, and otherwise empty.
+func Publish(beside string, offers []Offer, held sets.Set[string]) Publication {
 	p := Publication{Keep: sets.New[string]()}
-	served := false
+	served, unsure := false, false
 	var lost, withdrawn []Offer
 	for _, offer := range offers {
 		switch name := offer.Peer.Name; {
+		case offer.Peer.Registry && name == beside:
+			served, unsure = slices.ContainsFunc(offer.Exports, Export.hasReadyEndpoint), offer.Standing != Current
 		case offer.Peer.Registry:
-			// Callers find the registry's own instances beside ours, and those of other registries not at all.
-			served = served || name == registry && slices.ContainsFunc(offer.Exports, Export.hasReadyEndpoint)
+			// Callers who look the Service up in this registry do not find those instances.
 		case offer.Standing == Current:
 			p.Instances = append(p.Instances, offer.instances()...)
 		case offer.Standing == Unknown && held.Has(name):
@@ -66,7 +68,7 @@ func Publish(registry string, offers []Offer, held sets.Set[string]) Publication
 		for _, offer := range lost {
 			p.Keep.Insert(offer.Peer.Name)
 		}
-		if len(lost) == 0 {
+		if len(lost) == 0 && !unsure {
 			for _, offer := range withdrawn {
 				p.Instances = append(p.Instances, offer.instances()...)
 			}

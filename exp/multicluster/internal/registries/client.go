@@ -22,6 +22,8 @@ import (
 type Client interface {
 	// Entries returns a Service's instances in the registry's format. If it leaves some out, the Problem says why.
 	Entries(service types.NamespacedName, writer string, instances []plan.Instance) ([]Entry, *Problem)
+	// Name returns what a Service is called in the registry, in the form of RegistryImport.From.
+	Name(service types.NamespacedName) string
 	// Namesakes returns the other Services that would have the same name in the registry.
 	Namesakes(service types.NamespacedName) []types.NamespacedName
 
@@ -92,6 +94,9 @@ const (
 	instancesLeftOut = "InstancesLeftOut"
 )
 
+// ErrUnfinished is joined to the error of a registration that may still take effect.
+var ErrUnfinished = errors.New("the write may still take effect")
+
 // Problem is an error with a reason for a status. Its message holds no credential.
 type Problem struct{ Reason, Message string }
 
@@ -119,8 +124,9 @@ func (p *Problem) passes() bool {
 }
 
 // settled returns the old problem if the new one has its reason, because details that vary would rewrite a status at each attempt.
+// A denial is the exception, since it must name the next right once the first has been granted.
 func settled(old, next *Problem) *Problem {
-	if old != nil && next != nil && old.Reason == next.Reason {
+	if old != nil && next != nil && old.Reason == next.Reason && (next.Reason != AccessDenied || old.Message == next.Message) {
 		return old
 	}
 	return next

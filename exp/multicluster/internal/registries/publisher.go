@@ -36,17 +36,21 @@ type publisher struct {
 	wake       chan struct{}
 	// rescanning is true while a scan for late writes is due.
 	rescanning atomic.Bool
-	// busy is read-locked by each reconcile, so that the last scan of a retired registry can wait for all of them.
+	// writesSettle is the time until which a registration whose outcome is unknown may still take effect.
+	writesSettle atomic.Pointer[time.Time]
+	// busy is read-locked by each reconcile, so that the scan that ends a cleaning can wait for all of them.
 	busy sync.RWMutex
 	left atomic.Bool
 }
 
 func newPublisher(r *registry, scanPeriod time.Duration) *publisher {
 	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](firstRetry, refusedRetry)
-	return &publisher{
+	p := &publisher{
 		registry: r, ledger: newLedger(), queue: workqueue.NewTypedRateLimitingQueue(backoff), backoff: backoff,
 		scanPeriod: scanPeriod, wake: make(chan struct{}, 1),
 	}
+	p.writesSettle.Store(&time.Time{})
+	return p
 }
 
 func (p *publisher) start() {
@@ -75,17 +79,17 @@ func (p *publisher) scanAfterLateWrites() {
 	}
 }
 
-// keepScanning scans the registry until ctx ends, or the registry has been retired and is clean.
+// keepScanning scans the registry until ctx ends, or the set has left it.
 func (p *publisher) keepScanning(ctx context.Context) {
 	for retry := firstRetry; !p.left.Load(); {
 		var err error
 		delay := p.scanPeriod
 		switch config := p.config.Load(); {
-		case config.Phase == plan.Retired && p.ledger.isScanned():
+		case config.cleans() && p.ledger.isScanned():
 			err, delay = p.leave(ctx), firstRetry
 		case config.mayHoldEntries():
 			err = p.scan(ctx)
-			if config.Phase == plan.Retired {
+			if config.cleans() {
 				delay = firstRetry
 			}
 		}
@@ -130,13 +134,13 @@ func (p *publisher) scan(ctx context.Context) error {
 	return p.client.Tidy(ctx, p.ownership().ours)
 }
 
-// leave notes that a retired registry is clean, once a scan confirms it. The workers do the cleaning.
+// leave notes that the registry is clean, once a scan confirms it. The workers do the cleaning.
 func (p *publisher) leave(ctx context.Context) error {
 	ours := p.ownership().ours
-	if !p.mayWrite() || p.ledger.holdsAny(ours) {
+	if !p.mayWrite() || p.ledger.holdsAny(ours) || time.Now().Before(*p.writesSettle.Load()) {
 		return nil
 	}
-	// A reconcile that began before the registry was retired may still be registering something.
+	// A reconcile that began before the cleaning may still be registering something.
 	p.busy.Lock()
 	defer p.busy.Unlock()
 	if err := p.scan(ctx); err != nil || p.ledger.holdsAny(ours) {
@@ -189,7 +193,7 @@ func (p *publisher) handleResult(ctx context.Context, service types.NamespacedNa
 		if problem != nil {
 			log.FromContext(ctx).Error(problem, "The registry cannot be brought up to date", "service", service)
 		}
-		p.group.Broadcast(service)
+		p.group.TellMembers(service)
 		p.group.Changed()
 	}
 }

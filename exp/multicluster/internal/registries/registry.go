@@ -55,6 +55,9 @@ func (c *config) exports() bool { return c.Phase != plan.Retired && !c.Spec.Impo
 // mayHoldEntries reports whether the registry has to be scanned.
 func (c *config) mayHoldEntries() bool { return c.exports() || c.Recorded }
 
+// cleans reports whether the set's entries are being removed for good.
+func (c *config) cleans() bool { return !c.exports() && c.Recorded }
+
 func (s *Set) newRegistry(registration plan.Registration, access access) *registry {
 	r := &registry{group: s.group, access: access, refusal: access.refusal}
 	r.ctx, r.cancel = context.WithCancel(log.IntoContext(s.ctx, log.FromContext(s.ctx, "registry", registration.Spec.Name)))
@@ -81,7 +84,7 @@ func (r *registry) configure(next *config) bool {
 	case r.publisher == nil:
 	case old == nil:
 		r.publisher.start()
-	case old.Phase != next.Phase || old.mayHoldEntries() != next.mayHoldEntries():
+	case old.cleans() != next.cleans() || old.mayHoldEntries() != next.mayHoldEntries():
 		r.publisher.scanSoon()
 	}
 	return true
@@ -98,7 +101,7 @@ func (r *registry) stop() {
 	}
 }
 
-// left reports whether the registry was retired, and is clean.
+// left reports whether the set no longer exports to the registry, and has removed its entries.
 func (r *registry) left() bool { return r.publisher != nil && r.publisher.left.Load() }
 
 // writersSeen returns the writers of the entries that bear the set's name, and whether the registry has ever been read in full.
@@ -155,17 +158,17 @@ func (r *registry) Offer(service types.NamespacedName) (plan.Offer, bool) {
 
 func (r *registry) Verdict(service types.NamespacedName) plan.Verdict {
 	config := r.config.Load()
-	if !config.exports() {
-		return plan.Verdict{}
+	verdict := plan.Verdict{Registry: config.Spec.Name, Pending: config.exports()}
+	if !config.exports() || r.publisher == nil {
+		return verdict
 	}
-	if r.publisher == nil {
-		return plan.Verdict{Pending: true}
+	if problem, known := r.publisher.ledger.result(service); known && !problem.passes() {
+		verdict.Pending = false
+		if problem != nil {
+			verdict.Reason, verdict.Message = problem.Reason, problem.Message
+		}
 	}
-	problem, known := r.publisher.ledger.result(service)
-	if problem == nil || problem.passes() {
-		return plan.Verdict{Pending: !known || problem != nil}
-	}
-	return plan.Verdict{Reason: problem.Reason, Message: "In the registry " + config.Spec.Name + ": " + problem.Message}
+	return verdict
 }
 
 func (r *registry) Enqueue(service types.NamespacedName) {

@@ -62,15 +62,18 @@ func (s *Set) Update(registrations []plan.Registration, secrets map[string]Secre
 	next := map[string]*registry{}
 	var all []peers.Peer
 	for _, registration := range registrations {
-		access := newAccess(registration, secrets[registration.Spec.SecretName])
-		r := s.running[registration.Target]
-		if r == nil || !r.access.equal(access) || r.left() && registration.Phase != plan.Retired {
+		config, r := &config{registration, writers}, s.running[registration.Target]
+		secret := secrets[registration.Spec.SecretName]
+		if r != nil && r.access.secret != nil && secretHasPassedOn(registration, registrations) {
+			secret = Secret{Synced: true, Exists: true, Data: r.access.secret}
+		}
+		if access := newAccess(registration, secret); r == nil || !r.access.equal(access) || r.left() && config.exports() {
 			if r != nil {
 				r.stop()
 			}
 			r = s.newRegistry(registration, access)
 		}
-		changed = r.configure(&config{registration, writers}) || changed
+		changed = r.configure(config) || changed
 		next[registration.Target], all = r, append(all, r)
 	}
 	s.group.SetRegistries(all)
@@ -86,6 +89,14 @@ func (s *Set) Update(registrations []plan.Registration, secrets map[string]Secre
 	return s.report(registrations)
 }
 
+// secretHasPassedOn reports whether a registry has left the spec, and another of its name now uses its Secret. What is put into the
+// Secret from then on is meant for the other.
+func secretHasPassedOn(old plan.Registration, all []plan.Registration) bool {
+	return old.Phase != plan.InUse && slices.ContainsFunc(all, func(other plan.Registration) bool {
+		return other.Phase == plan.InUse && other.Spec.Name == old.Spec.Name && other.Spec.SecretName == old.Spec.SecretName
+	})
+}
+
 func (s *Set) report(registrations []plan.Registration) Report {
 	var report Report
 	inherited := sets.New[string]()
@@ -97,21 +108,26 @@ func (s *Set) report(registrations []plan.Registration) Report {
 		}
 		report.Registries = append(report.Registries, r.status())
 		writers, reached := r.writersSeen()
-		if !registration.Recorded && reached {
-			// Entries of a registry that has left the spec show that this is the same one under a new address.
-			i := slices.IndexFunc(registrations, func(old plan.Registration) bool {
-				return old.Phase != plan.InUse && writers.Has(old.Writer) && !inherited.Has(old.Writer)
-			})
-			if i >= 0 {
-				registration.Writer = registrations[i].Writer
-				inherited.Insert(registration.Writer)
-			}
+		if predecessor := predecessorAmong(writers.Difference(inherited), registrations); reached && !registration.Recorded && predecessor != "" {
+			registration.Writer = predecessor
+			inherited.Insert(predecessor)
 		}
-		if registration.Recorded || reached {
+		if (registration.Recorded || reached) && !r.left() {
 			report.Record = append(report.Record, registration)
 		}
 	}
 	return report
+}
+
+// predecessorAmong returns the writer of a registry that has left the spec, if it is among those that a new registry's entries bear.
+// The new one is then the same registry under another address, and takes the entries over as they are.
+func predecessorAmong(writers sets.Set[string], registrations []plan.Registration) string {
+	for _, old := range registrations {
+		if old.Phase != plan.InUse && writers.Has(old.Writer) {
+			return old.Writer
+		}
+	}
+	return ""
 }
 
 // access holds what a registry's client is made from. A change to it needs a new client.

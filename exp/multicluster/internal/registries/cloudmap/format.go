@@ -48,6 +48,8 @@ const (
 // controller has no version in it, so that an upgrade of the add-on registers nothing again.
 const controller = "capaks-multicluster"
 
+func (*client) Name(service types.NamespacedName) string { return service.String() }
+
 // Namesakes returns none, because Cloud Map has namespaces as Kubernetes does.
 func (*client) Namesakes(types.NamespacedName) []types.NamespacedName { return nil }
 

@@ -2,12 +2,15 @@ package cloudmap
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/servicediscovery"
 	sdtypes "github.com/aws/aws-sdk-go-v2/service/servicediscovery/types"
+	"github.com/aws/smithy-go"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -104,10 +107,17 @@ func (c *client) Register(ctx context.Context, service types.NamespacedName, ent
 		return explain(c.directory.check(err))
 	}
 	started, err := c.api.RegisterInstance(ctx, &servicediscovery.RegisterInstanceInput{ServiceId: &id, InstanceId: &entry.ID, Attributes: entry.Fields})
-	if err != nil {
+	if _, refused := errors.AsType[smithy.APIError](err); refused {
 		return explain(c.directory.check(err))
 	}
-	return explain(await(ctx, c.api, started.OperationId))
+	if err == nil {
+		err = await(ctx, c.api, started.OperationId)
+	}
+	if problem, ok := errors.AsType[*registries.Problem](err); err == nil || ok && problem.Reason == registries.Rejected {
+		return err
+	}
+	// AWS may have accepted the request, and we have not seen its operation end.
+	return fmt.Errorf("%w; %w", explain(err), registries.ErrUnfinished)
 }
 
 func (c *client) Deregister(ctx context.Context, service types.NamespacedName, entry registries.Entry) error {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/consul/api"
@@ -31,8 +32,8 @@ func (c *client) Scan(ctx context.Context) (map[types.NamespacedName][]registrie
 	if err := c.checkToken(ctx); err != nil {
 		return nil, err
 	}
-	nodes, meta, err := c.api.Catalog().Nodes(c.onSetsNodes(ctx))
-	if err := c.whole(meta, err); err != nil {
+	nodes, err := c.nodes(c.onSetsNodes(ctx))
+	if err != nil {
 		return nil, err
 	}
 	found, empty := map[types.NamespacedName][]registries.Entry{}, map[string]registries.Mark{}
@@ -71,12 +72,15 @@ func (c *client) readNode(ctx context.Context, node string) ([]*api.AgentService
 		return nil, nil, hidden
 	}
 	checks, meta, err := c.api.Health().Node(node, consistent(ctx))
+	if slices.Contains(list.Services, nil) || slices.Contains(checks, nil) {
+		return nil, nil, errMalformed
+	}
 	return list.Services, checks, cmp.Or(c.whole(meta, err), hidden)
 }
 
 func (c *client) Read(ctx context.Context, service types.NamespacedName) ([]registries.Entry, int, error) {
-	list, meta, err := c.api.Health().Service(serviceName(service), "", false, c.onSetsNodes(ctx))
-	if err := c.whole(meta, err); err != nil {
+	list, _, err := c.instances(serviceName(service), c.onSetsNodes(ctx))
+	if err != nil {
 		return nil, 0, err
 	}
 	var entries []registries.Entry
@@ -125,9 +129,10 @@ func (c *client) checkNode(ctx context.Context, node string) (registries.Mark, e
 			"give that agent another node name, and deregister the node", node)
 	}
 	options.Filter = fmt.Sprintf("Node == %q", node)
-	nodes, _, err := c.api.Catalog().Nodes(options)
-	if err != nil {
-		return mark, c.explain(err)
+	nodes, err := c.nodes(options)
+	// Consul may flag the answer for hiding nodes that the filter would have left out anyway.
+	if err != nil && !errors.Is(err, errHidden) {
+		return mark, err
 	}
 	if len(nodes) > 0 {
 		if mark = markIn(nodes[0].Meta); mark.Set != c.set.String() {

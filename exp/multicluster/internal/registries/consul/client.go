@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -37,6 +38,9 @@ const (
 )
 
 var errHidden error = registries.Problemf(registries.AccessDenied, "Consul hides part of its answer from the token. %s", rights)
+
+// errMalformed stands for an answer with holes in it, which no Consul gives but another server at its address might.
+var errMalformed error = registries.Problemf(registries.Rejected, "The answer is not that of a Consul: check consul.address")
 
 type client struct {
 	set       types.NamespacedName
@@ -149,6 +153,29 @@ func (c *client) whole(meta *api.QueryMeta, err error) error {
 		return errHidden
 	}
 	return c.explain(err)
+}
+
+// instances returns a service's instances with their nodes and checks.
+func (c *client) instances(service string, options *api.QueryOptions) ([]*api.ServiceEntry, *api.QueryMeta, error) {
+	list, meta, err := c.api.Health().Service(service, "", false, options)
+	if err := c.whole(meta, err); err != nil {
+		return nil, nil, err
+	}
+	for _, item := range list {
+		if item == nil || item.Node == nil || item.Service == nil || slices.Contains(item.Checks, nil) {
+			return nil, nil, errMalformed
+		}
+	}
+	return list, meta, nil
+}
+
+// nodes returns the nodes that match the options. With errHidden, those are the ones that the token may see.
+func (c *client) nodes(options *api.QueryOptions) ([]*api.Node, error) {
+	list, meta, err := c.api.Catalog().Nodes(options)
+	if slices.Contains(list, nil) {
+		return nil, errMalformed
+	}
+	return list, c.whole(meta, err)
 }
 
 // checkToken returns an error if Consul enforces ACLs and does not know the token. Consul answers an anonymous reader with empty

@@ -47,6 +47,8 @@ const (
 
 func serviceName(service types.NamespacedName) string { return service.Name + "-" + service.Namespace }
 
+func (*client) Name(service types.NamespacedName) string { return serviceName(service) }
+
 // Namesakes exist because both parts of a name may hold hyphens: web-a in shop, and web in a-shop.
 func (*client) Namesakes(service types.NamespacedName) []types.NamespacedName {
 	var namesakes []types.NamespacedName

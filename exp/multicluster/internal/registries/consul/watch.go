@@ -26,8 +26,8 @@ func (c *client) Watch(ctx context.Context, listed setv1.RegistryImport, cursor 
 	if err != nil {
 		return nil, 0, err
 	}
-	list, meta, err := c.api.Health().Service(listed.From, "", false, consistent(ctx))
-	if err := c.whole(meta, err); err != nil {
+	list, meta, err := c.instances(listed.From, consistent(ctx))
+	if err != nil {
 		return nil, 0, err
 	}
 	if err := c.checkToken(ctx); err != nil {

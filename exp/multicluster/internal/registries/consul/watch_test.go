@@ -50,3 +50,28 @@ func TestTheCursorFollowsConsulsIndex(t *testing.T) {
 		})
 	}
 }
+
+func TestAnAnswerWithHolesIsAnError(t *testing.T) {
+	for _, body := range []string{`[{}]`, `[null]`} {
+		g := NewWithT(t)
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/v1/acl/token/self" {
+				http.Error(w, "ACL support disabled", http.StatusUnauthorized)
+				return
+			}
+			w.Header().Set("X-Consul-Index", "1")
+			w.Header().Set("X-Consul-LastContact", "0")
+			_, _ = io.WriteString(w, body)
+		}))
+		defer server.Close()
+		client, err := Dial(types.NamespacedName{}, setv1.Registry{Consul: &setv1.ConsulRegistry{Address: server.URL}}, nil)
+		g.Expect(err).NotTo(HaveOccurred())
+		defer client.Close()
+
+		_, _, err = client.Watch(t.Context(), setv1.RegistryImport{From: "db"}, 0)
+		g.Expect(err).To(MatchError(errMalformed))
+		_, _, err = client.Read(t.Context(), types.NamespacedName{Namespace: "shop", Name: "web"})
+		g.Expect(err).To(MatchError(errMalformed))
+		g.Expect(client.Scan(t.Context())).Error().To(HaveOccurred())
+	}
+}
