@@ -7,6 +7,8 @@ import (
 
 	"github.com/hashicorp/consul/api"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 func TestConsulImportsOnlyListedServicesWithTheirHealth(t *testing.T) {
@@ -99,4 +101,27 @@ func TestConsulMakesNoLoopOfAServiceThatIsExportedAndImported(t *testing.T) {
 	b.awaitExport("web-clusterset", "Valid=False/ImportedService")
 	r.awaitScans(r.proxy)
 	r.Expect(r.proxy.writes()).To(HaveExactElements(consulRegister))
+}
+
+func TestConsulImportWithAMisspeltNameSaysSo(t *testing.T) {
+	r, a, _ := consulNewRig(t, consulOpen)
+	r.register(r.machine("db", "10.9.0.1", api.HealthPassing))
+	r.list("db")
+	misspelt := r.name + "-misspelt"
+	r.spec.Imports[0].Namespace, r.spec.Consul.Datacenter = misspelt, "elsewhere"
+	r.apply()
+	r.start()
+	r.awaitRegistries("vms Unreachable ConnectionFailed Consul cannot reach the datacenter")
+
+	r.spec.Consul.Datacenter = "dc1"
+	r.apply()
+	r.awaitRegistries("vms Ready  " + misspelt + "/db: no member has the namespace")
+
+	t.Log("The message goes once a member has that namespace")
+	a.gate = newGate(t, servers[0].Config, misspelt)
+	t.Cleanup(r.stop)
+	a.publishKubeconfig()
+	r.Eventually(a.gate.take).Should(ContainElement(HaveSuffix("/namespaces")))
+	a.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: misspelt}})
+	r.Eventually(r.registryStates).Should(ConsistOf("vms Ready  "))
 }

@@ -60,6 +60,7 @@ func (p peer) Offer(service types.NamespacedName) (plan.Offer, bool) {
 		return offer, true
 	}
 	offer.Exports = session.source(service, p.membership).Exports()
+	offer.LacksNamespace = session.namespaces.get(types.NamespacedName{Name: service.Namespace}) == nil
 	// This namespace is as old as its cluster, which makes its UID the customary id of the cluster.
 	if system := session.namespaces.get(types.NamespacedName{Name: metav1.NamespaceSystem}); system != nil {
 		offer.Identity = string(system.UID)

@@ -30,6 +30,8 @@ func (s *session) watchServices() {
 			for key := range s.set.group.Offered() {
 				if key.Namespace == namespace.Name {
 					s.queue.Add(key)
+					// A registry's status names the imports whose namespace no member has.
+					s.set.group.Changed()
 				}
 			}
 		},

@@ -57,16 +57,30 @@ func (in Importer) unknownExporters() sets.Set[exporter] {
 		}
 		for _, pair := range splitList(in.Have.Import.Annotations[setv1.RegistryClustersAnnotation]) {
 			registry, cluster, _ := strings.Cut(pair, "/")
-			named.Insert(exporter{PeerID{Name: registry, Registry: true}, cluster})
+			named.Insert(exporter{in.successor(PeerID{Name: registry, Registry: true}), cluster})
 		}
 	}
 	for _, slice := range in.Have.Slices {
-		named.Insert(exporter{sourceOf(slice), slice.Labels[mcsv1.LabelSourceCluster]})
+		named.Insert(exporter{in.successor(sourceOf(slice)), slice.Labels[mcsv1.LabelSourceCluster]})
 	}
 	maps.DeleteFunc(named, func(e exporter, _ sets.Empty) bool {
 		return !slices.ContainsFunc(in.Offers, func(offer Offer) bool { return offer.Peer == e.peer && offer.Standing != Current })
 	})
 	return named
+}
+
+// successor returns the peer that now answers for what came from another. If a registry no longer lists the Service, and one that
+// does has not answered yet, that is probably the same registry under a new name.
+func (in Importer) successor(peer PeerID) PeerID {
+	if !peer.Registry || slices.ContainsFunc(in.Offers, func(offer Offer) bool { return offer.Peer == peer }) {
+		return peer
+	}
+	for _, offer := range in.Offers {
+		if offer.Peer.Registry && offer.Standing != Current {
+			return offer.Peer
+		}
+	}
+	return peer
 }
 
 // Want returns what the member should hold. Each object is built on the present one, and equals it if nothing has to

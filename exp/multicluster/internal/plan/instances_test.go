@@ -73,6 +73,13 @@ func TestAListedImportOutlastsItsInstancesAndItsRegistry(t *testing.T) {
 	g.Expect(importer(have).Want().Import).To(BeNil(), "it is no longer listed")
 }
 
+func TestRenamingARegistryThatIsDownRemovesNothing(t *testing.T) {
+	have := stored(importer(Objects{}).withRegistry(Current, listedAt80, machine("10.9.0.1")))
+	renamed := importer(have).withRegistry(Unknown, listedAt80)
+	renamed.Offers[0].Peer.Name = "renamed"
+	NewWithT(t).Expect(renamed.Want()).To(And(HaveField("Slices", have.Slices), HaveField("Service", have.Service)))
+}
+
 func TestARegistryConflictsOnlyInWhatItCarries(t *testing.T) {
 	g, a, eks := NewWithT(t), source("a", 1), eksPod("10.8.0.1")
 	a.Service.Spec.SessionAffinity, a.Service.Spec.Ports[0].AppProtocol = corev1.ServiceAffinityClientIP, new("http")

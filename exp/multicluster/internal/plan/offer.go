@@ -35,6 +35,8 @@ type Offer struct {
 	Standing Standing
 	// Identity tells a member from all other clusters of its name. It is empty if the member has never been read.
 	Identity string
+	// LacksNamespace means that a member was seen not to have the Service's namespace, and so gets no import.
+	LacksNamespace bool
 	// Exports has at most one entry for a member, and one for each cluster that a registry knows of. Unless the offer is
 	// current, it holds what was last seen, and is empty if that was before a restart.
 	Exports []Export

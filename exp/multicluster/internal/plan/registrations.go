@@ -50,7 +50,7 @@ type Phase int
 const (
 	// InUse registries are in the spec.
 	InUse Phase = iota
-	// Replaced registries have left the spec for another of their name that has not answered yet. Their entries are kept up to
+	// Replaced registries have left the spec while another of their kind has not answered yet. Their entries are kept up to
 	// date, so that a typing mistake in an address removes nothing.
 	Replaced
 	// Retired registries are being cleaned.
@@ -99,7 +99,8 @@ func AdmitRegistries(set *setv1.ClusterSet, policy RegistryPolicy) []Registratio
 	}
 	for _, r := range recorded {
 		if slices.ContainsFunc(admitted, func(other Registration) bool {
-			return other.Phase == InUse && other.Spec.Name == r.Spec.Name && !other.Recorded && !other.Spec.ImportOnly
+			sameKind := (other.Spec.Consul == nil) == (r.Spec.Consul == nil)
+			return other.Phase == InUse && sameKind && other.Reason == "" && !other.Recorded && !other.Spec.ImportOnly
 		}) {
 			r.Phase = Replaced
 		}

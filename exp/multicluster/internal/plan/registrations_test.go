@@ -78,7 +78,7 @@ func TestARegistryIsKnownByWhereItIs(t *testing.T) {
 	g.Expect(AdmitRegistries(set, bothAllowed)).To(ConsistOf(And(same, HaveField("Phase", InUse))))
 
 	t.Log("The old address stays in use until the new one has answered")
-	set.Spec.Registries = []setv1.Registry{consulAt("vms", "https://new.test")}
+	set.Spec.Registries = []setv1.Registry{consulAt("machines", "https://new.test")}
 	g.Expect(AdmitRegistries(set, bothAllowed)).To(HaveExactElements(HaveField("Recorded", false), And(same, HaveField("Phase", Replaced))))
 	recordAll(set)
 	g.Expect(AdmitRegistries(set, bothAllowed)).To(HaveExactElements(HaveField("Recorded", true), And(same, HaveField("Phase", Retired))))

@@ -19,7 +19,7 @@ func (in Importer) choices(merged *Export, exporters sets.Set[exporter]) choices
 	for _, offer := range in.Offers {
 		var present, built []*discoveryv1.EndpointSlice
 		for _, slice := range in.Have.Slices {
-			if sourceOf(slice) == offer.Peer {
+			if in.successor(sourceOf(slice)) == offer.Peer {
 				present = append(present, slice)
 			}
 		}

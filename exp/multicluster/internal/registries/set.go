@@ -89,11 +89,11 @@ func (s *Set) Update(registrations []plan.Registration, secrets map[string]Secre
 	return s.report(registrations)
 }
 
-// secretHasPassedOn reports whether a registry has left the spec, and another of its name now uses its Secret. What is put into the
+// secretHasPassedOn reports whether a registry has left the spec, and another uses its Secret. What is put into the
 // Secret from then on is meant for the other.
 func secretHasPassedOn(old plan.Registration, all []plan.Registration) bool {
 	return old.Phase != plan.InUse && slices.ContainsFunc(all, func(other plan.Registration) bool {
-		return other.Phase == plan.InUse && other.Spec.Name == old.Spec.Name && other.Spec.SecretName == old.Spec.SecretName
+		return other.Phase == plan.InUse && other.Spec.SecretName == old.Spec.SecretName
 	})
 }
 
@@ -152,7 +152,10 @@ func newAccess(registration plan.Registration, secret Secret) access {
 	case secret.Exists, registration.Phase == plan.Retired && secret.Data != nil:
 		a.secret = secret.Data
 	default:
-		a.refusal = Problemf(CredentialsUnusable, "The Secret %s does not exist in this namespace: create it, or correct secretName", spec.SecretName)
+		a.refusal = Problemf(CredentialsUnusable, "The Secret %s does not exist in this namespace: create it", spec.SecretName)
+		if registration.Phase == plan.InUse {
+			a.refusal.Message += ", or correct secretName"
+		}
 	}
 	return a
 }

@@ -22,7 +22,7 @@ func (r *registry) status() setv1.RegistryStatus {
 	obstacle := status.Message
 	status.State, status.Reason, status.Message = setv1.MemberLeaving, "Removed", "The set's entries are being removed from it"
 	if config.Phase == plan.Replaced {
-		status.Reason, status.Message = "Replaced", "It is kept up to date until the registry that now has its name answers"
+		status.Reason, status.Message = "Replaced", "It is kept up to date until the new registry of its kind answers, or leaves the spec"
 	}
 	if obstacle != "" {
 		key, _ := config.Record()
@@ -56,8 +56,8 @@ func (r *registry) health() setv1.RegistryStatus {
 		return setv1.RegistryStatus{State: setv1.MemberPaused, Message: "The ClusterSet is paused, so nothing in the registry is changed"}
 	case imports.waiting || config.mayHoldEntries() && !r.publisher.mayWrite():
 		return setv1.RegistryStatus{State: setv1.MemberConnecting}
-	case len(imports.empty) > 0:
-		return setv1.RegistryStatus{State: setv1.MemberReady, Message: andMore(slices.Min(imports.empty), len(imports.empty))}
+	case len(imports.idle) > 0:
+		return setv1.RegistryStatus{State: setv1.MemberReady, Message: andMore(slices.Min(imports.idle), len(imports.idle))}
 	}
 	return setv1.RegistryStatus{State: setv1.MemberReady}
 }
@@ -81,8 +81,8 @@ func andMore(first string, count int) string {
 type importReview struct {
 	waiting bool
 	failing map[types.NamespacedName]*Problem
-	// empty has a sentence for each listed service without instances. That is no fault, but it is how a misspelt name shows.
-	empty []string
+	// idle has a sentence for each listed service that gives no member an endpoint. That is no fault, but it is how a misspelt name shows.
+	idle []string
 }
 
 func (r *registry) reviewImports() importReview {
@@ -93,8 +93,10 @@ func (r *registry) reviewImports() importReview {
 			review.failing[service] = seen.problem
 		case !seen.answered:
 			review.waiting = true
+		case noMemberHasNamespace(r.group.Offers(service)):
+			review.idle = append(review.idle, fmt.Sprintf("%s: no member has the namespace %s", service, service.Namespace))
 		case len(seen.found) == 0:
-			review.empty = append(review.empty, fmt.Sprintf("%s: the registry has no instance of %s", service, w.listed.From))
+			review.idle = append(review.idle, fmt.Sprintf("%s: the registry has no instance of %s", service, w.listed.From))
 		default:
 			if _, leftOut := r.exportsOf(w.listed, seen.found); leftOut != "" {
 				review.failing[service] = &Problem{Reason: instancesLeftOut, Message: leftOut}
@@ -102,4 +104,9 @@ func (r *registry) reviewImports() importReview {
 		}
 	}
 	return review
+}
+
+func noMemberHasNamespace(offers []plan.Offer) bool {
+	return slices.ContainsFunc(offers, func(offer plan.Offer) bool { return offer.LacksNamespace }) &&
+		!slices.ContainsFunc(offers, func(offer plan.Offer) bool { return !offer.Peer.Registry && !offer.LacksNamespace })
 }

@@ -93,7 +93,7 @@ func signIn(ctx context.Context, spec setv1.Registry, secret map[string][]byte) 
 	id, key, session := registries.SecretText(secret, idKey), registries.SecretText(secret, secretKey), registries.SecretText(secret, sessionKey)
 	if id == "" || key == "" || !registries.IsWord(id+key+session) {
 		return nil, registries.Problemf(registries.CredentialsUnusable,
-			"The Secret %s needs the keys %s and %s, each with one line of plain text", spec.SecretName, idKey, secretKey)
+			"The Secret %s needs the keys %s and %s, each with one line of ASCII or UTF-8, not UTF-16", spec.SecretName, idKey, secretKey)
 	}
 	return credentials.NewStaticCredentialsProvider(id, key, session), nil
 }

@@ -95,7 +95,7 @@ func readSecret(name string, secret map[string][]byte) (*tls.Config, error) {
 		return unusable("needs at least one of the keys token, ca.crt, tls.crt and tls.key")
 	}
 	if !registries.IsWord(token) {
-		return unusable("must hold only the token's SecretID under the key token, as one line of plain text")
+		return unusable("must hold only the token's SecretID under the key token, as one line of ASCII or UTF-8, not UTF-16")
 	}
 	if ca != "" {
 		config.RootCAs = x509.NewCertPool()
@@ -137,6 +137,10 @@ func (c *client) explain(err error) error {
 		body = strings.ReplaceAll(body, c.token, "(the token)")
 	}
 	switch {
+	case strings.Contains(body, "ACL not found"):
+		return registries.Problemf(registries.AccessDenied, "Consul does not know the token: put a current token's SecretID, without quotes, in the Secret")
+	case strings.Contains(body, "No path to datacenter"):
+		return registries.Problemf(registries.ConnectionFailed, "Consul cannot reach the datacenter: check consul.datacenter, in which case matters")
 	case status.Code == http.StatusForbidden, status.Code == http.StatusUnauthorized:
 		return registries.Problemf(registries.AccessDenied, "Consul answers %.250q. %s", body, rights)
 	case status.Code == http.StatusTooManyRequests:
