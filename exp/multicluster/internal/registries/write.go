@@ -87,5 +87,5 @@ func (p *publisher) each(list []Entry, write func(Entry) error) error {
 		})
 	}
 	_ = group.Wait() // The errors are in errs.
-	return cmp.Or(append(errs, skipped)...)
+	return cmp.Or(cmp.Or(errs...), skipped)
 }
