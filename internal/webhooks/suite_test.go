@@ -8,11 +8,13 @@ import (
 	"os"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"github.com/go-logr/logr"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -123,14 +125,29 @@ func (u *user) create(base string, patches ...string) *unstructured.Unstructured
 	return obj
 }
 
+// awaitCache returns once the API server's watch cache holds an object as it is stored. The server tries an edit on its cached copy
+// first, and keeps the warnings of that attempt even if the copy turns out to be stale.
+func (u *user) awaitCache(obj *unstructured.Unstructured) {
+	u.t.Helper()
+	key, stored := client.ObjectKeyFromObject(obj), obj.DeepCopy()
+	if err := server.Client.Get(u.t.Context(), key, stored); !apierrors.IsNotFound(err) {
+		u.Expect(err).NotTo(HaveOccurred())
+		// A read that names a version is answered from the cache, once that has caught up.
+		notOlder := &client.GetOptions{Raw: &metav1.GetOptions{ResourceVersion: stored.GetResourceVersion()}}
+		u.Eventually(func() error { return server.Client.Get(u.t.Context(), key, stored, notOlder) }, time.Minute).Should(Succeed())
+	}
+}
+
 func (u *user) patch(obj *unstructured.Unstructured, patch string, opts ...client.PatchOption) error {
 	u.t.Helper()
+	u.awaitCache(obj)
 	opts = append(opts, client.FieldValidation(metav1.FieldValidationStrict))
 	return u.client.Patch(u.t.Context(), obj, client.RawPatch(types.MergePatchType, u.json(patch)), opts...)
 }
 
 // apply is a server-side apply. It leaves the stored object in obj.
 func (u *user) apply(obj *unstructured.Unstructured, opts ...client.ApplyOption) error {
+	u.awaitCache(obj)
 	return u.client.Apply(u.t.Context(), client.ApplyConfigurationFromUnstructured(obj), append(opts, client.FieldOwner("applier"))...)
 }
 
@@ -140,6 +157,7 @@ func (u *user) replace(obj *unstructured.Unstructured) error {
 	stored := obj.DeepCopy()
 	u.Expect(u.client.Get(u.t.Context(), client.ObjectKeyFromObject(obj), stored)).To(Succeed())
 	obj.SetResourceVersion(stored.GetResourceVersion())
+	u.awaitCache(obj)
 	return u.client.Update(u.t.Context(), obj)
 }
 
