@@ -53,6 +53,13 @@ func (g *Group) all() []Peer {
 	return slices.Concat(*g.members.Load(), *g.registries.Load())
 }
 
+func (g *Group) onlyMembers() []Peer {
+	if !g.Complete() {
+		return nil
+	}
+	return *g.members.Load()
+}
+
 // Offers returns every peer's offer of a Service.
 func (g *Group) Offers(service types.NamespacedName) []plan.Offer {
 	var offers []plan.Offer
@@ -67,12 +74,10 @@ func (g *Group) Offers(service types.NamespacedName) []plan.Offer {
 // Identities returns the identity of each member that has one, by name.
 func (g *Group) Identities() map[string]string {
 	identities := map[string]string{}
-	if g.Complete() {
-		for _, member := range *g.members.Load() {
-			// A member says who it is in its offer of any name, even one that it does not export.
-			if offer, _ := member.Offer(types.NamespacedName{}); offer.Identity != "" {
-				identities[offer.Peer.Name] = offer.Identity
-			}
+	for _, member := range g.onlyMembers() {
+		// A member says who it is in its offer of any name, even one that it does not export.
+		if offer, _ := member.Offer(types.NamespacedName{}); offer.Identity != "" {
+			identities[offer.Peer.Name] = offer.Identity
 		}
 	}
 	return identities
@@ -105,10 +110,8 @@ func (g *Group) Broadcast(service types.NamespacedName) {
 
 // TellMembers enqueues one Service in the members only. A registry that enqueued it in itself would skip its backoff.
 func (g *Group) TellMembers(service types.NamespacedName) {
-	if g.Complete() {
-		for _, member := range *g.members.Load() {
-			member.Enqueue(service)
-		}
+	for _, member := range g.onlyMembers() {
+		member.Enqueue(service)
 	}
 }
 

@@ -23,8 +23,9 @@ type changes struct {
 func (p *publisher) reconcile(ctx context.Context, service types.NamespacedName, offers []plan.Offer) *Problem {
 	own := p.ownership()
 	held, doubted := p.ledger.entries(service)
-	if c := p.compare(service, offers, own, held); !doubted && len(c.add)+len(c.update)+len(c.remove) == 0 {
-		return c.problem
+	expected := p.compare(service, offers, own, held)
+	if !doubted && len(expected.add)+len(expected.update)+len(expected.remove) == 0 {
+		return expected.problem
 	}
 
 	// Someone else may have taken an id since we last looked, and a write would replace their entry.
@@ -35,7 +36,7 @@ func (p *publisher) reconcile(ctx context.Context, service types.NamespacedName,
 	have := indexed(list)
 	c := p.compare(service, offers, own, have)
 	// An entry that we have just written may be missing from the answer. It takes up room, and must not be forgotten if it has to go.
-	for _, entry := range p.compare(service, offers, own, held).remove {
+	for _, entry := range expected.remove {
 		if _, listed := have[entry.ID]; !listed {
 			c.remove = append(c.remove, entry)
 			have[entry.ID] = entry

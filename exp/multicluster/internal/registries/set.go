@@ -107,12 +107,16 @@ func (s *Set) report(registrations []plan.Registration) Report {
 			continue
 		}
 		report.Registries = append(report.Registries, r.status())
-		writers, reached := r.writersSeen()
-		if predecessor := predecessorAmong(writers.Difference(inherited), registrations); reached && !registration.Recorded && predecessor != "" {
-			registration.Writer = predecessor
-			inherited.Insert(predecessor)
+		reached := registration.Recorded
+		if !reached {
+			var writers sets.Set[string]
+			writers, reached = r.writersSeen()
+			if predecessor := predecessorAmong(writers.Difference(inherited), registrations); reached && predecessor != "" {
+				registration.Writer = predecessor
+				inherited.Insert(predecessor)
+			}
 		}
-		if (registration.Recorded || reached) && !r.left() {
+		if reached && !r.left() {
 			report.Record = append(report.Record, registration)
 		}
 	}
